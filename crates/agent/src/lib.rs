@@ -1,0 +1,2 @@
+//! The part of whyprof that runs inside the profiled program.
+#![no_std]

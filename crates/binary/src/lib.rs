@@ -1,0 +1,1 @@
+//! ELF, DWARF, symbols and call frame information. Nothing here runs a program.

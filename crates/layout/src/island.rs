@@ -1,0 +1,90 @@
+//! Generated code, and how it is tied to the module that it instruments.
+//!
+//! An island is a block of generated code with its own call frame information. It is made once per file and serves
+//! every process: the agent copies it to within 2 GiB of the module, applies its [`Fixup`]s, and then writes its
+//! [`Patch`]es over the module's code, before any of that code has run.
+
+/// An entry point of the agent that generated code may call.
+///
+/// Each is called with the stack pointer moved past the red zone, at any alignment, and preserves the flags and every
+/// register that it does not name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Hook {
+    /// Offers the agent a system call, with the registers as the `syscall` instruction takes them.
+    /// If the agent made the call, `rcx` is zero and `rax` holds the result. Otherwise `rcx` is not zero, `rax` is
+    /// unchanged and the caller makes the call. Clobbers `r11`.
+    Syscall,
+    /// Follows a `clone`, `clone3`, `fork` or `vfork` that the caller made, in both parent and child, with the result
+    /// in `rax`. Clobbers `rcx` and `r11`.
+    Cloned,
+    /// Stands in for glibc's `__syscall_cancel_arch` (2.41 and later), whose `syscall` instruction must stay where it
+    /// is. It is jumped to, with that function's arguments and return address, and its address in `r11`.
+    CancellableSyscall,
+}
+
+/// What a [`Fixup`] adds to the bytes that it names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum FixupKind {
+    /// 32 bits: the module's load bias minus the island's address. The island is assembled as if both were zero.
+    ToModule32,
+    /// 64 bits: the module's load bias.
+    Module64,
+    /// 64 bits: the address of the [`Hook`] numbered `argument`.
+    Hook64,
+    /// 64 bits: the address of the progress counter numbered `argument`.
+    Counter64,
+}
+
+/// A place in an island that depends on where things were loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Fixup {
+    /// From the start of the island. It need not be aligned.
+    pub offset: u32,
+    /// See [`FixupKind`].
+    pub argument: u16,
+    /// What to add.
+    pub kind: FixupKind,
+    /// Zero. It keeps the record free of padding.
+    pub reserved: u8,
+}
+
+/// Bytes to write over a module's code: one instruction that leads into the island, and perhaps filler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Patch {
+    /// The file address of the first byte.
+    pub address: u32,
+    /// How many of `new` and `old` count.
+    pub length: u16,
+    /// Where in `new` the 32-bit displacement is. The agent adds the island's address minus the load bias.
+    pub displacement_at: u16,
+    /// What to write.
+    pub new: [u8; 12],
+    /// What the file holds there. If memory differs (a breakpoint, another tool), the patch is left out.
+    pub old: [u8; 12],
+}
+
+/// Maps island code back to the module. An island's origins are sorted by `start`; each holds until the next starts.
+///
+/// Code in that range behaves, to a stack walk, as the module's instruction at `address` would with `pushed` more
+/// bytes on the stack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Origin {
+    /// From the start of the island.
+    pub start: u32,
+    /// A file address in the module.
+    pub address: u32,
+    /// How far the generated code has lowered the stack pointer.
+    pub pushed: u32,
+}
+
+impl Origin {
+    /// The origin of the island's code at `offset`.
+    pub fn find(origins: &[Origin], offset: u32) -> Option<Origin> {
+        origins.get(origins.partition_point(|origin| origin.start <= offset).checked_sub(1)?).copied()
+    }
+}

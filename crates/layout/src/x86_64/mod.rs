@@ -1,0 +1,3 @@
+//! The shared records that are particular to x86-64.
+
+pub mod unwind;

@@ -1,0 +1,86 @@
+//! The profile file.
+//!
+//! | Bytes | Holds |
+//! | --- | --- |
+//! | 8 | `WHYPROF\0` |
+//! | 4 | The format version, little-endian |
+//! | 4 | The CRC-32 of the rest, little-endian |
+//! | the rest | The [`Profile`] as JSON, deflated |
+
+mod destination;
+
+pub use destination::{Destination, newest_in};
+
+use crate::Profile;
+use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
+use std::fs::File;
+use std::io::{self, BufWriter, Read};
+use std::path::{Path, PathBuf};
+
+const MAGIC: &[u8; 8] = b"WHYPROF\0";
+const VERSION: u32 = 1;
+/// The most that a profile may hold, packed or unpacked.
+const LIMIT_BYTES: u64 = 1 << 30;
+
+/// Why a profile could not be read or written.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say what each variant means")]
+pub enum Error {
+    #[error("cannot read {0}: {1}")]
+    Read(PathBuf, io::Error),
+    #[error("cannot write {0}: {1}. Choose another place with -o")]
+    Write(PathBuf, io::Error),
+    #[error("{0} is not a whyprof profile")]
+    NotAProfile(PathBuf),
+    #[error("{0} has format version {1}, and this whyprof reads version {VERSION}. Use a newer whyprof")]
+    Version(PathBuf, u32),
+    #[error("{0} is damaged: {1}. Copy it again from where it was recorded, or record a new one")]
+    Damaged(PathBuf, String),
+    #[error("{0} is larger than the limit of 1 GiB")]
+    TooLarge(PathBuf),
+    #[error("there is no profile in {0}. Name one, or record one: whyprof causal -- COMMAND")]
+    NoneFound(PathBuf),
+    #[error("{0}\n  The new profile is in {1} instead")]
+    Rescued(Box<Error>, PathBuf),
+}
+
+/// Reads the profile at `path`.
+pub fn read(path: &Path) -> Result<Profile, Error> {
+    let unreadable = |error| Error::Read(path.into(), error);
+    let damaged = |why: String| Error::Damaged(path.into(), why);
+    let take = |source: &mut dyn Read, limit| {
+        let mut bytes = Vec::new();
+        source.take(limit).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    let mut file = File::open(path).map_err(unreadable)?;
+    if take(&mut file, 8).map_err(unreadable)? != MAGIC {
+        return Err(Error::NotAProfile(path.into()));
+    }
+    if file.metadata().map_err(unreadable)?.len() > LIMIT_BYTES {
+        return Err(Error::TooLarge(path.into()));
+    }
+    let rest = take(&mut file, LIMIT_BYTES).map_err(unreadable)?;
+    let [version, checksum, ..] = rest.as_chunks().0 else { return Err(damaged("it is cut short".into())) };
+    let (version, packed) = (u32::from_le_bytes(*version), &rest[8..]);
+    if version != VERSION {
+        return Err(Error::Version(path.into(), version));
+    }
+    if crc32fast::hash(packed) != u32::from_le_bytes(*checksum) {
+        return Err(damaged("its checksum does not match, so it was cut short or altered".into()));
+    }
+    let json = take(&mut DeflateDecoder::new(packed), LIMIT_BYTES + 1).map_err(|error| damaged(error.to_string()))?;
+    if json.len() as u64 > LIMIT_BYTES {
+        return Err(Error::TooLarge(path.into()));
+    }
+    serde_json::from_slice(&json).map_err(|error| damaged(error.to_string()))
+}
+
+fn encode(profile: &Profile) -> io::Result<Vec<u8>> {
+    let mut packer = BufWriter::new(DeflateEncoder::new(Vec::new(), Compression::fast()));
+    serde_json::to_writer(&mut packer, profile)?;
+    let packed = packer.into_inner()?.finish()?;
+    Ok([&MAGIC[..], &VERSION.to_le_bytes(), &crc32fast::hash(&packed).to_le_bytes(), &packed].concat())
+}
+
+#[cfg(test)]
+mod tests;

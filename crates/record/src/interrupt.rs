@@ -1,0 +1,33 @@
+//! Ctrl-C and its kin end a measurement without ending whyprof, so that what was gathered is kept.
+
+use crate::sys::signals;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+static UNSHARED: AtomicI32 = AtomicI32::new(0);
+
+/// Starts to catch SIGINT, SIGQUIT, SIGTERM and SIGHUP. They interrupt blocking system calls.
+/// One that whyprof was told to ignore (by `nohup`, say) stays ignored, for the program too.
+pub fn watch() {
+    for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP] {
+        signals::catch_unless_ignored(signal, note);
+    }
+}
+
+fn note(signal: i32, from_terminal: bool) {
+    INTERRUPTED.store(true, SeqCst);
+    if !from_terminal {
+        UNSHARED.store(signal, SeqCst);
+    }
+}
+
+/// Whether one of those signals has come.
+pub fn requested() -> bool {
+    INTERRUPTED.load(SeqCst)
+}
+
+/// A signal that was sent to whyprof with `kill` and has yet to be passed on to the program.
+/// The terminal signals the whole process group, so what it sends is never returned.
+pub fn take_unshared() -> Option<i32> {
+    Some(UNSHARED.swap(0, SeqCst)).filter(|&signal| signal != 0)
+}

@@ -1,0 +1,5 @@
+//! Runs programs and measures them, with a module per mode. Nothing here prints.
+
+pub mod command;
+pub mod interrupt;
+mod sys;

@@ -1,0 +1,4 @@
+//! The system calls that no safe library offers. All of this crate's `unsafe` is here.
+#![allow(unsafe_code)]
+
+pub mod signals;

@@ -1,0 +1,17 @@
+//! The JSON report. `docs/json.md` describes its fields.
+
+use profile::{Profile, Run};
+use serde::Serialize;
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    runs: &'a [Run],
+    notes: &'a [String],
+}
+
+/// Every section that `profile` holds, as one JSON object.
+pub fn render(profile: &Profile) -> String {
+    let report = Report { runs: &profile.runs, notes: &profile.notes };
+    serde_json::to_string(&report).expect("the report has no map with odd keys") + "\n"
+}

@@ -1,0 +1,4 @@
+//! Turns a profile into something to read. Nothing here measures.
+
+pub mod json;
+pub mod text;

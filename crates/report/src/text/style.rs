@@ -1,0 +1,57 @@
+//! How words, numbers and tables look in a terminal.
+
+use comfy_table::{CellAlignment, Table};
+
+/// `text` with whatever would steer a terminal, or reorder a line, spelled out as an escape.
+pub fn plain(text: &str) -> String {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().fold(String::new(), |mut shown, c| {
+        if steers(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+        shown
+    })
+}
+
+/// A duration with three significant digits and its unit.
+pub fn duration(ns: f64) -> String {
+    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
+    let (scale, unit) = units.into_iter().find(|(scale, _)| ns.abs() >= *scale).unwrap_or((1.0, "ns"));
+    let value = ns / scale;
+    let decimals = [100.0, 10.0].iter().filter(|&&bound| value.abs() < bound).count();
+    format!("{value:.decimals$} {unit}")
+}
+
+/// A borderless table. A heading that starts with `>` marks a column that is aligned to the right.
+/// The cells are made [`plain`].
+pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(comfy_table::presets::NOTHING);
+    table.set_header(headings.iter().map(|heading| heading.trim_start_matches('>')));
+    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| plain(cell)).collect::<Vec<_>>()));
+    for (column, heading) in table.column_iter_mut().zip(headings) {
+        column.set_padding((2, 0));
+        if heading.starts_with('>') {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt() + "\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_stay_text() {
+        assert_eq!(plain("a\x1b[2J\n\u{202e}é"), "a\\u{1b}[2J\\n\\u{202e}é");
+        assert_eq!(table(&["name", ">n"], [vec!["\x07".into(), "12".into()]]), "  name    n\n  \\u{7}  12\n");
+    }
+
+    #[test]
+    fn durations_keep_three_digits() {
+        assert_eq!([0.5, 1234.0, 45.67e6, 321e9].map(duration), ["0.50 ns", "1.23 µs", "45.7 ms", "321 s"]);
+    }
+}

@@ -1,0 +1,1 @@
+//! Turns machine code into instrumented machine code. Nothing here touches a process.

@@ -1,0 +1,8 @@
+//! What whyprof's tests and benchmarks share: system packages, compilers and test programs.
+//! Whatever cannot be provided is a panic, never a skipped test.
+
+mod packages;
+mod programs;
+
+pub use packages::require;
+pub use programs::{Folder, awkward, repository, succeed};

@@ -1,0 +1,33 @@
+//! Installs the Debian packages that a test needs.
+
+use crate::succeed;
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+use std::process::Command;
+
+/// Installs those of `packages` that are missing, through `sudo` unless this is root.
+pub fn require(packages: &[&str]) {
+    if packages.iter().all(|package| installed(package)) {
+        return;
+    }
+    // Tests run in several processes, and apt does not queue.
+    let turn = File::open(crate::repository("Cargo.toml")).unwrap();
+    turn.lock().unwrap();
+    let missing: Vec<&str> = packages.iter().copied().filter(|package| !installed(package)).collect();
+    if !missing.is_empty() {
+        succeed(apt().arg("update"));
+        succeed(apt().args(["install", "--yes", "--no-install-recommends"]).args(missing));
+    }
+}
+
+fn installed(package: &str) -> bool {
+    let status = Command::new("dpkg-query").args(["--show", "--showformat=${db:Status-Status}", package]).output();
+    status.expect("the tests need Debian or a relative of it").stdout.starts_with(b"installed")
+}
+
+fn apt() -> Command {
+    let root = std::fs::metadata("/proc/self").unwrap().uid() == 0;
+    let mut command = Command::new(if root { "env" } else { "sudo" });
+    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--option=DPkg::Lock::Timeout=600"]);
+    command
+}

@@ -1,0 +1,3 @@
+//! One module per subcommand. Each `Args::run` returns the exit status.
+
+pub mod report;

@@ -1,0 +1,49 @@
+//! `whyprof report`
+
+use crate::output;
+use anyhow::{Context, Result};
+use report::text::Detail;
+use std::path::{Path, PathBuf};
+
+/// Print what a profile holds
+#[derive(clap::Args)]
+pub struct Args {
+    /// The profile [default: the newest in this folder]
+    file: Option<PathBuf>,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t = Format::Text, ignore_case = true)]
+    format: Format,
+    /// Write the report here instead of to standard output
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        let path = self.file.map_or_else(|| profile::file::newest_in(Path::new(".")), Ok)?;
+        let profile = profile::file::read(&path)?;
+        let rendered = match self.format {
+            Format::Text => report::text::render(&profile, Detail::Full),
+            Format::Json => report::json::render(&profile),
+        };
+        match self.output {
+            None => output::print(&rendered)?,
+            Some(out) => {
+                let same = out.canonicalize().is_ok_and(|out| path.canonicalize().is_ok_and(|path| path == out));
+                anyhow::ensure!(
+                    !same,
+                    "the report would overwrite the profile {}. Give -o another name",
+                    path.display()
+                );
+                std::fs::write(&out, rendered).with_context(|| format!("cannot write {}", out.display()))?;
+            }
+        }
+        Ok(0)
+    }
+}

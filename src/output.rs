@@ -1,0 +1,37 @@
+//! Where profiles and words go.
+
+use anyhow::{Context, Result};
+use profile::file::Destination;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+/// The flags of every command that records.
+#[derive(clap::Args)]
+pub struct ProfileFlags {
+    /// Store the profile here, replacing the file [default: a new name in this folder]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Add to the file that -o names, or to the newest profile in this folder
+    #[arg(long)]
+    append: bool,
+}
+
+impl ProfileFlags {
+    /// Checks that the profile can be stored. A new name starts with `stem`.
+    pub fn destination(&self, stem: &str) -> Result<Destination> {
+        Ok(Destination::new(self.output.as_deref(), self.append, Path::new("."), stem)?)
+    }
+}
+
+/// Writes to stderr. A closed stderr is no reason to lose a profile.
+pub fn tell(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+/// Writes to stdout. A reader that has seen enough, such as `head`, is no error.
+pub fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}
