@@ -1,1 +1,11 @@
 //! Turns machine code into instrumented machine code. Nothing here touches a process.
+//!
+//! A [`Builder`] collects what is wanted of one ELF file and makes one [`Island`] of it: see [`layout::island`].
+
+mod island;
+mod skipped;
+mod x86_64;
+
+pub use island::Island;
+pub use skipped::{Reason, Skipped};
+pub use x86_64::Builder;

@@ -1,0 +1,18 @@
+//! The result of rewriting one file.
+
+use layout::island::{Fixup, Origin, Patch};
+
+/// Generated code for one file, and all that the agent needs to install it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Island {
+    /// Code, constants and call frame information, assembled as if the island and the module were both at zero.
+    pub bytes: Vec<u8>,
+    /// Where in `bytes` the `.eh_frame_hdr` is.
+    pub eh_frame_hdr: u32,
+    /// The places in `bytes` that depend on where things are loaded.
+    pub fixups: Vec<Fixup>,
+    /// What leads from the module into the island, sorted by address. With none, there is nothing to install.
+    pub patches: Vec<Patch>,
+    /// The way back from the island's code to the module's.
+    pub origins: Vec<Origin>,
+}

@@ -1,0 +1,36 @@
+//! What was left alone, and why.
+
+use layout::FileAddress;
+
+/// Code that was not instrumented, because that could not be shown to be safe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{:#x}: {reason}", address.0)]
+pub struct Skipped {
+    /// The instruction or function.
+    pub address: FileAddress,
+    /// Why.
+    pub reason: Reason,
+}
+
+/// Why code was left alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Reason {
+    /// No FDE covers the address.
+    #[error("it is in no function that has call frame information")]
+    NoFunction,
+    /// The function does not decode from start to end.
+    #[error("its function holds data or unknown instructions")]
+    Undecodable,
+    /// The address is inside an instruction.
+    #[error("it is not the start of an instruction")]
+    InsideInstruction,
+    /// Control may arrive at places that are not known.
+    #[error("its function has an indirect jump whose targets are unknown")]
+    UnknownTargets,
+    /// Branch targets, return addresses or other probes are too close on both sides.
+    #[error("there is no room for a jump between the branch targets around it")]
+    NoRoom,
+    /// Patches hold 32-bit addresses and displacements.
+    #[error("it lies above the first 2 GiB of its file's addresses")]
+    TooFar,
+}

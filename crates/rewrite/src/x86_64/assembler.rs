@@ -1,0 +1,195 @@
+//! Writes an island's code, and notes how each piece is tied to the module.
+
+use super::text::{direct_target, is_call};
+use super::unwind;
+use crate::Island;
+use iced_x86::{Code, ConditionCode, Decoder, DecoderOptions, Instruction, Register};
+use layout::island::{Fixup, FixupKind, Hook, Origin, Patch};
+use std::collections::HashMap;
+
+/// The bytes below the stack pointer that a function may use without moving it.
+pub const RED_ZONE: u32 = 128;
+/// The length of a `jmp` with a 32-bit displacement.
+pub const JUMP_LENGTH: usize = 5;
+pub const JUMP: u8 = 0xe9;
+pub const TRAP: u8 = 0xcc;
+
+/// A 64-bit constant that is known only once the island is loaded.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Literal {
+    Hook(u8),
+    Module(u64),
+}
+
+/// An island in the making.
+#[derive(Default)]
+pub struct Assembler {
+    island: Island,
+    /// The displacements that are still to be pointed at a literal.
+    literals: Vec<(u32, Literal)>,
+}
+
+impl Assembler {
+    /// Where the next byte goes.
+    pub fn offset(&self) -> u32 {
+        self.island.bytes.len() as u32
+    }
+
+    pub fn emit(&mut self, bytes: &[u8]) {
+        self.island.bytes.extend_from_slice(bytes);
+    }
+
+    /// What follows stands for the module's instruction at `address`, with `pushed` more bytes on the stack.
+    pub fn origin(&mut self, address: u64, pushed: u32) {
+        let origin = Origin { start: self.offset(), address: address as u32, pushed };
+        self.island.origins.pop_if(|last| last.start == origin.start);
+        if self.island.origins.last().is_none_or(|last| (last.address, last.pushed) != (origin.address, pushed)) {
+            self.island.origins.push(origin);
+        }
+    }
+
+    /// Emits `instruction`, which lowers the stack pointer by `bytes` (or raises it, if they are negative).
+    pub fn emit_pushing(&mut self, instruction: &[u8], bytes: i32) {
+        self.emit(instruction);
+        self.note_pushed(bytes);
+    }
+
+    fn note_pushed(&mut self, bytes: i32) {
+        let last = *self.island.origins.last().expect("code follows an origin");
+        self.origin(last.address.into(), last.pushed.strict_add_signed(bytes));
+    }
+
+    /// Emits `body` with the stack pointer moved past the red zone. The flags are not touched.
+    pub fn below_red_zone(&mut self, body: impl FnOnce(&mut Self)) {
+        self.emit_pushing(&[0x48, 0x8d, 0x64, 0x24, 0x80], RED_ZONE as i32); // lea rsp, [rsp-128]
+        body(self);
+        self.emit_pushing(&[0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0], -(RED_ZONE as i32)); // lea rsp, [rsp+128]
+    }
+
+    /// Emits `bytes`, to which the agent will add what `kind` says.
+    pub fn emit_fixed_up(&mut self, bytes: &[u8], kind: FixupKind, argument: u16) {
+        self.island.fixups.push(Fixup { offset: self.offset(), argument, kind, reserved: 0 });
+        self.emit(bytes);
+    }
+
+    /// Emits an instruction made of `head`, the displacement to `target` in the module, and `tail`.
+    pub fn emit_to_module(&mut self, head: &[u8], target: u64, tail: &[u8]) {
+        self.emit(head);
+        let end = self.offset() + 4 + tail.len() as u32;
+        self.emit_fixed_up(&(target as u32).wrapping_sub(end).to_le_bytes(), FixupKind::ToModule32, 0);
+        self.emit(tail);
+    }
+
+    /// Emits an instruction made of `head` and the displacement to `literal`.
+    fn emit_with_literal(&mut self, head: &[u8], literal: Literal) {
+        self.emit(head);
+        self.literals.push((self.offset(), literal));
+        self.emit(&[0; 4]);
+    }
+
+    pub fn call_hook(&mut self, hook: Hook) {
+        self.below_red_zone(|code| code.emit_with_literal(&[0xff, 0x15], Literal::Hook(hook as u8)));
+    }
+
+    pub fn jump_to_hook(&mut self, hook: Hook) {
+        self.emit_with_literal(&[0xff, 0x25], Literal::Hook(hook as u8));
+    }
+
+    /// Points the short jump that ends at `end` at the next byte.
+    pub fn land_short_jump(&mut self, end: u32) {
+        self.island.bytes[end as usize - 1] = i8::try_from(self.offset() - end).expect("the jump is short") as u8;
+    }
+
+    pub fn jump_to_module(&mut self, target: u64) {
+        self.emit_to_module(&[JUMP], target, &[]);
+    }
+
+    /// Emits what does here as `instruction`, made of `bytes`, does in the module. It must be [`movable`].
+    pub fn copy(&mut self, instruction: &Instruction, bytes: &[u8]) {
+        match direct_target(instruction) {
+            Some(target) if is_call(instruction) => self.emit_to_module(&[0xe8], target, &[]),
+            Some(target) if instruction.is_jcc_short_or_near() => {
+                self.emit_to_module(&[0x0f, 0x80 | condition(instruction)], target, &[]);
+            }
+            Some(target) => self.jump_to_module(target),
+            None if instruction.is_ip_rel_memory_operand() => {
+                let at = displacement_offset(bytes);
+                self.emit_to_module(&bytes[..at], instruction.ip_rel_memory_address(), &bytes[at + 4..]);
+            }
+            None => self.emit(bytes),
+        }
+    }
+
+    /// As [`Assembler::copy`] for a call, but the callee returns to the module. Its operand must not use `rsp`.
+    pub fn copy_call_returning_to_module(&mut self, call: &Instruction, bytes: &[u8]) {
+        self.emit_with_literal(&[0xff, 0x35], Literal::Module(call.next_ip())); // push [literal]
+        self.note_pushed(8);
+        if let Some(target) = direct_target(call) {
+            return self.jump_to_module(target);
+        }
+        // No prefix is 0xff. The byte after that opcode tells a call (2) from a jump (4).
+        let mut jump = bytes.to_vec();
+        jump[bytes.iter().take_while(|&&byte| byte != 0xff).count() + 1] ^= (2 ^ 4) << 3;
+        self.copy(call, &jump);
+    }
+
+    /// Has `old`, at `address` in the module, replaced by `opcode` with a displacement that leads to `offset`.
+    pub fn patch(&mut self, address: u64, old: &[u8], opcode: &[u8], offset: u32) {
+        let length = opcode.len() + 4;
+        let mut patch = Patch {
+            address: address as u32,
+            length: length as u16,
+            displacement_at: opcode.len() as u16,
+            new: [0; 12],
+            old: [0; 12],
+        };
+        patch.old[..length].copy_from_slice(&old[..length]);
+        patch.new[..opcode.len()].copy_from_slice(opcode);
+        let displacement = offset.wrapping_sub(patch.address + length as u32);
+        patch.new[opcode.len()..length].copy_from_slice(&displacement.to_le_bytes());
+        self.island.patches.push(patch);
+    }
+
+    /// Appends the literals and the call frame information.
+    pub fn finish(mut self) -> Island {
+        if self.island.patches.is_empty() {
+            return Island::default();
+        }
+        let code_end = self.offset();
+        self.island.bytes.resize(code_end.next_multiple_of(8) as usize, TRAP);
+        let mut placed = HashMap::new();
+        for (at, literal) in std::mem::take(&mut self.literals) {
+            let offset = *placed.entry(literal).or_insert_with(|| {
+                match literal {
+                    Literal::Hook(hook) => self.emit_fixed_up(&[0; 8], FixupKind::Hook64, hook.into()),
+                    Literal::Module(address) => self.emit_fixed_up(&address.to_le_bytes(), FixupKind::Module64, 0),
+                }
+                self.offset() - 8
+            });
+            self.island.bytes[at as usize..][..4].copy_from_slice(&(offset - (at + 4)).to_le_bytes());
+        }
+        self.island.patches.sort_by_key(|patch| patch.address);
+        unwind::append(&mut self.island, code_end);
+        self.island
+    }
+}
+
+/// Whether [`Assembler::copy`] can move `instruction`. `loop`, `jrcxz` and `xbegin` have no form that it could use.
+pub fn movable(instruction: &Instruction) -> bool {
+    let plain = instruction.is_jcc_short_or_near() || instruction.is_jmp_short_or_near() || is_call(instruction);
+    (direct_target(instruction).is_none() || plain)
+        && instruction.memory_base() != Register::EIP
+        && (!is_call(instruction) || matches!(instruction.code(), Code::Call_rel32_64 | Code::Call_rm64))
+}
+
+/// The low four bits of a conditional jump's opcode.
+pub fn condition(jump: &Instruction) -> u8 {
+    jump.condition_code() as u8 - ConditionCode::o as u8
+}
+
+/// Where the memory operand's displacement is in an instruction's `bytes`.
+pub fn displacement_offset(bytes: &[u8]) -> usize {
+    let mut decoder = Decoder::new(64, bytes, DecoderOptions::NONE);
+    let instruction = decoder.decode();
+    decoder.get_constant_offsets(&instruction).displacement_offset()
+}

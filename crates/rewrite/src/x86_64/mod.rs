@@ -1,0 +1,11 @@
+//! All that knows x86-64 machine code.
+
+mod assembler;
+mod builder;
+mod listing;
+mod probes;
+mod syscalls;
+mod text;
+mod unwind;
+
+pub use builder::Builder;

@@ -1,0 +1,147 @@
+//! Probes: a jump over a few of the module's instructions, to a copy of them with something added.
+
+use super::assembler::{Assembler, JUMP, JUMP_LENGTH, movable};
+use super::listing::Listing;
+use super::syscalls::{self, Syscall};
+use super::text::{Text, falls_through, is_call, is_padding};
+use crate::Reason;
+use iced_x86::{Instruction, Register};
+use layout::island::FixupKind;
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+/// How many instructions before the one of interest a window may start.
+const LOOK_BACK: usize = 8;
+
+/// What is added to one instruction.
+#[derive(Default)]
+pub struct Additions {
+    /// The progress counters that count it, each with the address that was asked for.
+    pub counters: Vec<(u64, u16)>,
+    /// What becomes of it, if it makes a system call.
+    pub syscall: Option<Syscall>,
+}
+
+/// The probes of one module.
+#[derive(Default)]
+pub struct Probes {
+    /// The displaced instructions, by the address of the first. Control enters a window only there.
+    windows: BTreeMap<u64, Vec<Instruction>>,
+    /// By the address of a displaced instruction.
+    additions: BTreeMap<u64, Additions>,
+    /// The instructions that must stay where they are, by address.
+    pinned: BTreeMap<u64, Instruction>,
+}
+
+impl Probes {
+    /// Keeps `instruction` out of every window.
+    pub fn pin(&mut self, instruction: &Instruction) {
+        self.pinned.insert(instruction.ip(), *instruction);
+    }
+
+    fn is_displaced(&self, address: u64) -> bool {
+        let window = self.windows.range(..=address).next_back();
+        window.is_some_and(|(_, window)| window.iter().any(|instruction| instruction.ip() == address))
+    }
+
+    /// Displaces one of the instructions `choices`, all of one block, and returns what is added to it.
+    pub fn displace(&mut self, listing: &Listing, choices: RangeInclusive<usize>) -> Result<&mut Additions, Reason> {
+        let address = |index: usize| listing.instructions[index].ip();
+        let chosen = match choices.clone().find(|&index| self.is_displaced(address(index))) {
+            Some(index) => index,
+            None => {
+                let starts = choices.start().saturating_sub(LOOK_BACK)..=*choices.end();
+                let windows = starts.filter_map(|start| {
+                    let chosen = start.max(*choices.start());
+                    Some((chosen, self.window(listing, start, chosen)?))
+                });
+                // A displaced call spoils the processor's prediction of its return. A jump that covers
+                // a single instruction cannot be in the way of any branch.
+                let cost =
+                    |window: &[Instruction]| (window.iter().any(is_call), window[0].len() < JUMP_LENGTH, window.len());
+                let (chosen, window) = windows.min_by_key(|(_, window)| cost(window)).ok_or(Reason::NoRoom)?;
+                self.windows.insert(window[0].ip(), window.to_vec());
+                chosen
+            }
+        };
+        Ok(self.additions.entry(address(chosen)).or_default())
+    }
+
+    /// The shortest window from instruction `start` that holds instruction `needed` and has room for a jump.
+    fn window<'a>(&self, listing: &'a Listing, start: usize, needed: usize) -> Option<&'a [Instruction]> {
+        let mut ended = false;
+        for (index, instruction) in listing.instructions.iter().enumerate().skip(start) {
+            let uses_stack = is_call(instruction)
+                && (instruction.memory_base() == Register::RSP || instruction.op0_register() == Register::RSP);
+            let taken = self.is_displaced(instruction.ip()) || self.pinned.contains_key(&instruction.ip());
+            let entered = index > start && listing.entered[index];
+            if entered || taken || uses_stack || !movable(instruction) || (ended && !is_padding(instruction)) {
+                return None;
+            }
+            ended |= !falls_through(instruction);
+            if index >= needed && instruction.next_ip() - listing.instructions[start].ip() >= JUMP_LENGTH as u64 {
+                return Some(&listing.instructions[start..=index]);
+            }
+        }
+        None
+    }
+
+    /// Emits every probe, and the patches that lead to them.
+    pub fn emit(&self, text: &Text, code: &mut Assembler) {
+        for (&address, window) in &self.windows {
+            code.patch(address, text.bytes_from(address), &[JUMP], code.offset());
+            self.emit_window(text, window, code);
+        }
+        for (address, branch) in &self.pinned {
+            if let Some(Syscall::Cancellable) = self.additions.get(address).and_then(|it| it.syscall) {
+                let bytes = text.bytes_of(branch);
+                code.patch(*address, bytes, &bytes[..bytes.len() - 4], code.offset());
+                syscalls::emit_cancellable(branch.near_branch64(), code);
+            }
+        }
+    }
+
+    /// Leads `branch`, which has a 32-bit displacement to `__syscall_cancel_arch`, to the agent instead.
+    pub fn divert_cancellable(&mut self, branch: &Instruction) -> Result<(), Reason> {
+        if self.is_displaced(branch.ip()) {
+            return Err(Reason::NoRoom);
+        }
+        self.pin(branch);
+        self.additions.entry(branch.ip()).or_default().syscall = Some(Syscall::Cancellable);
+        Ok(())
+    }
+
+    fn emit_window(&self, text: &Text, window: &[Instruction], code: &mut Assembler) {
+        for instruction in window {
+            code.origin(instruction.ip(), 0);
+            let additions = self.additions.get(&instruction.ip());
+            additions.iter().flat_map(|it| &it.counters).for_each(|&(_, counter)| emit_count(counter, code));
+            match additions.and_then(|it| it.syscall) {
+                Some(syscall) => syscalls::emit(instruction, syscall, code),
+                None if is_call(instruction) => {
+                    return code.copy_call_returning_to_module(instruction, text.bytes_of(instruction));
+                }
+                None => code.copy(instruction, text.bytes_of(instruction)),
+            }
+            if !falls_through(instruction) {
+                return;
+            }
+        }
+        let next = window[window.len() - 1].next_ip();
+        code.origin(next, 0);
+        code.jump_to_module(next);
+    }
+}
+
+/// Adds one to a progress counter, and changes nothing else.
+fn emit_count(counter: u16, code: &mut Assembler) {
+    code.below_red_zone(|code| {
+        code.emit_pushing(&[0x50], 8); // push rax
+        code.emit_pushing(&[0x51], 8); // push rcx
+        code.emit(&[0x9f, 0x0f, 0x90, 0xc0, 0x48, 0xb9]); // lahf; seto al; mov rcx, counter
+        code.emit_fixed_up(&[0; 8], FixupKind::Counter64, counter);
+        code.emit(&[0xf0, 0x48, 0xff, 0x01, 0x04, 0x7f, 0x9e]); // lock inc qword [rcx]; add al, 127; sahf
+        code.emit_pushing(&[0x59], -8); // pop rcx
+        code.emit_pushing(&[0x58], -8); // pop rax
+    });
+}

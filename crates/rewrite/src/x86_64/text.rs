@@ -1,0 +1,116 @@
+//! A module's code: its bytes, its functions and their instructions.
+
+use crate::Reason;
+use binary::Elf;
+use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
+use layout::FileAddress;
+use std::ops::Range;
+
+/// The code of one file. Addresses here are file addresses, bare because the decoder's are.
+pub struct Text<'a> {
+    pub elf: &'a Elf,
+    /// What each FDE covers, sorted.
+    pub ranges: Vec<Range<u64>>,
+}
+
+impl<'a> Text<'a> {
+    pub fn new(elf: &'a Elf) -> Self {
+        Self { elf, ranges: elf.function_ranges().iter().map(|range| range.start.0..range.end.0).collect() }
+    }
+
+    /// The file's bytes from `address` to the end of its segment.
+    pub fn bytes_from(&self, address: u64) -> &'a [u8] {
+        self.elf.bytes_from(FileAddress(address)).unwrap_or_default()
+    }
+
+    /// The bytes that `instruction` was decoded from.
+    pub fn bytes_of(&self, instruction: &Instruction) -> &'a [u8] {
+        &self.bytes_from(instruction.ip())[..instruction.len()]
+    }
+
+    /// The address and bytes of each executable segment.
+    pub fn segments(&self) -> impl Iterator<Item = (u64, &'a [u8])> {
+        let executable = self.elf.segments().iter().filter(|segment| segment.executable);
+        executable.map(|segment| (segment.address.0, self.bytes_from(segment.address.0)))
+    }
+
+    /// The index of the last range that starts at or before `address`.
+    pub fn range_before(&self, address: u64) -> Option<usize> {
+        self.ranges.partition_point(|range| range.start <= address).checked_sub(1)
+    }
+
+    /// The index of the range that holds `address`.
+    pub fn range_of(&self, address: u64) -> Option<usize> {
+        self.range_before(address).filter(|&index| address < self.ranges[index].end)
+    }
+
+    /// The instructions of a range, then any that it runs on into (glibc ends the FDE of `clone` before its
+    /// `syscall`), then the padding up to the next range.
+    pub fn decode(&self, index: usize) -> Result<Vec<Instruction>, Reason> {
+        let range = &self.ranges[index];
+        if range.end > i32::MAX as u64 {
+            return Err(Reason::TooFar);
+        }
+        let limit = self.ranges.get(index + 1).map_or(range.end, |next| next.start.max(range.end));
+        let bytes = self.bytes_from(range.start);
+        let bytes = &bytes[..bytes.len().min((limit - range.start) as usize)];
+        let mut instructions = Vec::with_capacity((range.end - range.start).min(bytes.len() as u64) as usize / 3);
+        let mut runs_on = false;
+        for instruction in Decoder::with_ip(64, bytes, range.start, DecoderOptions::NONE) {
+            if instruction.ip() >= range.end && !runs_on && !is_padding(&instruction) {
+                break;
+            }
+            if instruction.is_invalid() {
+                return Err(Reason::Undecodable);
+            }
+            if !is_padding(&instruction) {
+                runs_on = falls_through(&instruction) && !is_call(&instruction);
+            }
+            instructions.push(instruction);
+        }
+        Ok(instructions)
+    }
+
+    /// Everything that looks like a branch or call with a 32-bit displacement to a `wanted` address, as the address
+    /// of its opcode and its target. Nothing is decoded, so some are parts of other instructions.
+    pub fn far_branches(&self, wanted: impl Fn(u64) -> bool) -> Vec<(u64, u64)> {
+        let mut found = Vec::new();
+        for (base, bytes) in self.segments() {
+            for at in memchr::memchr3_iter(0xe8, 0xe9, 0x0f, bytes) {
+                let (length, displacement) = match bytes[at..] {
+                    [0x0f, 0x80..=0x8f, a, b, c, d, ..] => (6, [a, b, c, d]),
+                    [0xe8 | 0xe9, a, b, c, d, ..] => (5, [a, b, c, d]),
+                    _ => continue,
+                };
+                let source = base + at as u64;
+                let target = (source + length).wrapping_add_signed(i32::from_le_bytes(displacement).into());
+                if wanted(target) {
+                    found.push((source, target));
+                }
+            }
+        }
+        found
+    }
+}
+
+/// Whether linkers and assemblers fill gaps with this.
+pub fn is_padding(instruction: &Instruction) -> bool {
+    matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
+}
+
+/// Whether this pushes a return address.
+pub fn is_call(instruction: &Instruction) -> bool {
+    instruction.mnemonic() == Mnemonic::Call
+}
+
+/// Whether the next instruction may run after this one.
+pub fn falls_through(instruction: &Instruction) -> bool {
+    use FlowControl::{Exception, IndirectBranch, Return, UnconditionalBranch};
+    !matches!(instruction.flow_control(), UnconditionalBranch | IndirectBranch | Return | Exception)
+        && instruction.code() != Code::Hlt
+}
+
+/// Where a direct branch or call leads.
+pub fn direct_target(instruction: &Instruction) -> Option<u64> {
+    (instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch64())
+}
