@@ -1,5 +1,6 @@
 //! An ELF file as the loader sees it: through its program headers.
 
+use crate::spans::covering;
 use crate::{cfi, sys, x86_64};
 use layout::FileAddress;
 use layout::x86_64::unwind::Row;
@@ -133,6 +134,11 @@ impl Elf {
     /// The code that each entry of `.eh_frame` covers, sorted and disjoint. Stripping leaves these.
     pub fn function_ranges(&self) -> &[Range<FileAddress>] {
         self.function_ranges.get_or_init(|| cfi::eh_frame(self).map(|frames| frames.ranges()).unwrap_or_default())
+    }
+
+    /// The start of the entry of [`Elf::function_ranges`] that holds `address`.
+    pub(crate) fn function_start(&self, address: FileAddress) -> Option<FileAddress> {
+        covering(self.function_ranges(), address.0, |range| range.start.0..range.end.0).map(|range| range.start)
     }
 
     /// The call frame information, flattened for the agent's stack walker.

@@ -1,11 +1,15 @@
 //! ELF, DWARF, symbols and call frame information. Nothing here runs a program.
 
 mod cfi;
+mod dwarf;
 mod elf;
 mod inspect;
 mod sections;
+mod spans;
+mod symbols;
 mod sys;
 mod x86_64;
 
 pub use elf::{Elf, Error, Segment};
 pub use inspect::{Unfit, inspect};
+pub use symbols::{Frame, Function, Line, LineMatch, LineSearch, Symbols, demangle};

@@ -1,10 +1,15 @@
 //! The sections of an ELF file, which may be absent, damaged or compressed.
 
 use crate::elf::{Elf, Header};
+use crate::sys::Shared;
 use object::LittleEndian as LE;
 use object::elf::{self, CompressionType, SectionHeader64};
 use object::read::elf::{CompressionHeader, FileHeader, SectionHeader, SectionTable};
 use std::borrow::Cow;
+use std::sync::Arc;
+
+/// A section's contents, with shared ownership.
+pub(crate) type Reader = gimli::EndianReader<gimli::LittleEndian, Shared>;
 
 /// Deflate cannot expand more than this, and no real DWARF does under zstd. It keeps a damaged size from
 /// becoming a huge allocation.
@@ -41,6 +46,22 @@ impl Elf {
             Some(Cow::default())
         };
         contents.ok_or_else(|| Damaged(name.into()))
+    }
+
+    /// A reader of `contents`, which if borrowed are part of this file.
+    pub(crate) fn share(self: &Arc<Self>, contents: Cow<[u8]>) -> Reader {
+        match contents {
+            Cow::Borrowed(part) => {
+                let start = part.first().and_then(|first| self.data().element_offset(first)).unwrap_or(0);
+                Reader::new(Shared::File(self.clone()), gimli::LittleEndian).range(start..start + part.len())
+            }
+            Cow::Owned(bytes) => Reader::new(Shared::Decompressed(bytes.into()), gimli::LittleEndian),
+        }
+    }
+
+    /// Whether the file has units of debug information of its own.
+    pub(crate) fn has_dwarf(&self) -> bool {
+        self.section(".debug_info").or_else(|| self.section(".zdebug_info")).is_some()
     }
 
     fn contents(&self, header: &SectionHeader64<LE>) -> Option<Cow<'_, [u8]>> {

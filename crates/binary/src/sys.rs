@@ -1,11 +1,14 @@
-//! Maps files into memory. All of this crate's `unsafe` is here.
+//! Maps files into memory, and shares their bytes. All of this crate's `unsafe` is here.
 #![allow(unsafe_code)]
 
+use crate::Elf;
 use memmap2::Mmap;
 use rustix::fs::{Mode, OFlags};
 use std::fs::File;
 use std::io;
+use std::ops::Deref;
 use std::path::Path;
+use std::sync::Arc;
 
 /// Maps a regular file for reading.
 pub fn map(path: &Path) -> io::Result<Mmap> {
@@ -18,3 +21,26 @@ pub fn map(path: &Path) -> io::Result<Mmap> {
     // the profiled program, which maps the same code, relies on that too.
     unsafe { Mmap::map(&file) }
 }
+
+/// Bytes that a reader keeps alive.
+#[derive(Clone, Debug)]
+pub enum Shared {
+    File(Arc<Elf>),
+    Decompressed(Arc<Vec<u8>>),
+}
+
+impl Deref for Shared {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::File(elf) => elf.data(),
+            Self::Decompressed(bytes) => bytes,
+        }
+    }
+}
+
+// SAFETY: the bytes are in a mapping or a vector behind an `Arc`, which nothing changes, so a move leaves them in place.
+unsafe impl gimli::StableDeref for Shared {}
+// SAFETY: a clone shares that `Arc`.
+unsafe impl gimli::CloneStableDeref for Shared {}

@@ -4,6 +4,7 @@ mod plt;
 mod rules;
 mod table;
 
+pub(crate) use plt::stub_target;
 pub(crate) use table::unwind_table;
 
 /// The `e_machine` of programs that can take the agent.

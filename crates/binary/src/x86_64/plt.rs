@@ -2,6 +2,8 @@
 
 use crate::Elf;
 use layout::x86_64::unwind::{Cfa, Row};
+use object::LittleEndian as LE;
+use object::read::elf::{Rela, SectionHeader};
 
 const SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 
@@ -32,4 +34,28 @@ fn rules(code: &[u8]) -> &'static [(u32, Cfa, i32)] {
         }
         _ => &[(0, Cfa::Rsp, 8)],
     }
+}
+
+/// The symbol that the stub at `address` jumps to.
+pub(crate) fn stub_target(elf: &Elf, address: u64) -> Option<&[u8]> {
+    let slot = SECTIONS.iter().find_map(|name| slot(elf, name, address))?;
+    let sections = elf.sections();
+    [".rela.plt", ".rela.dyn"].iter().find_map(|name| {
+        let (relocations, symbols) = elf.section_header(name)?.rela(LE, elf.data()).ok()??;
+        let index = relocations.iter().find(|relocation| relocation.r_offset(LE) == slot)?.symbol(LE, false)?;
+        let symbols = sections.symbol_table_by_index(LE, elf.data(), symbols).ok()?;
+        symbols.symbol_name(LE, symbols.symbol(index).ok()?).ok()
+    })
+}
+
+/// The operand of the stub's `jmp *SLOT`, which may follow an `endbr64`, a prefix or mold's `mov INDEX, r11d`.
+fn slot(elf: &Elf, section: &str, address: u64) -> Option<u64> {
+    let (start, code) = elf.section(section)?;
+    let size = if elf.section_header(section)?.sh_entsize(LE) == 8 { 8 } else { 16 };
+    let offset = address.checked_sub(start)? / size * size;
+    let stub = code.get(offset as usize..)?.get(..size as usize)?;
+    [0, 1, 4, 5, 6, 10].into_iter().find_map(|at| {
+        let distance = stub.get(at as usize..)?.strip_prefix(&[0xff, 0x25])?.first_chunk()?;
+        (start + offset).checked_add_signed(at + 6 + i64::from(i32::from_le_bytes(*distance)))
+    })
 }

@@ -1,0 +1,114 @@
+//! A unit's line table and the paths of its files.
+
+use super::file::Unit;
+use crate::Line;
+use crate::spans::covering;
+use std::ops::Range;
+
+/// A line, by the index of its file in the unit's table. Line 0 is no line.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Position {
+    pub file: u32,
+    pub line: u32,
+}
+
+/// Several rows may share an address. The instruction there belongs to the last.
+pub(super) struct Row {
+    pub address: u64,
+    pub position: Position,
+    /// Whether the compiler recommends a breakpoint here.
+    pub is_statement: bool,
+}
+
+/// The rows of one stretch of code.
+struct Sequence {
+    code: Range<u64>,
+    rows: Range<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct LineTable {
+    rows: Vec<Row>,
+    /// In order of address.
+    sequences: Vec<Sequence>,
+}
+
+impl LineTable {
+    pub fn new(unit: Unit) -> Self {
+        let mut table = Self::default();
+        let Some(mut program) = unit.raw.line_program.clone().map(|program| program.rows()) else { return table };
+        let module = &unit.file.module;
+        let mut first = 0;
+        while let Some(Some((_, row))) = module.problems.check(program.next_row()) {
+            if !row.end_sequence() {
+                let position =
+                    Position { file: row.file_index() as u32, line: row.line().map_or(0, |it| it.get() as u32) };
+                table.rows.push(Row { address: row.address(), position, is_statement: row.is_stmt() });
+                continue;
+            }
+            let code = table.rows.get(first).map_or(0, |row| row.address)..row.address();
+            if module.elf.holds_code(&code) {
+                table.sequences.push(Sequence { code, rows: first..table.rows.len() });
+                first = table.rows.len();
+            }
+            table.rows.truncate(first);
+        }
+        table.sequences.sort_by_key(|sequence| sequence.code.start);
+        table
+    }
+
+    pub fn position_at(&self, address: u64) -> Option<Position> {
+        let rows = &self.rows[covering(&self.sequences, address, |sequence| sequence.code.clone())?.rows.clone()];
+        Some(rows[..rows.partition_point(|row| row.address <= address)].last()?.position)
+    }
+
+    /// Every row, and whether any instruction belongs to it.
+    pub fn rows(&self) -> impl Iterator<Item = (&Row, bool)> {
+        self.sequences.iter().flat_map(|sequence| {
+            let rows = &self.rows[sequence.rows.clone()];
+            let ends = rows.iter().skip(1).map(|row| row.address).chain([sequence.code.end]);
+            rows.iter().zip(ends).map(|(row, end)| (row, row.address < end))
+        })
+    }
+}
+
+impl Unit<'_> {
+    pub fn line(self, position: Position) -> Option<Line> {
+        let number = Some(position.line).filter(|&number| number != 0)?;
+        Some(Line { file: self.path(position.file)?, number })
+    }
+
+    /// The index and path of each file whose last component is `name`.
+    pub fn files_named(self, name: &str) -> Vec<(u32, String)> {
+        let Some(header) = self.raw.line_program.as_ref().map(|program| program.header()) else { return Vec::new() };
+        let is_named = |file: &gimli::FileEntry<_>| {
+            let path = self.raw.attr_string(file.path_name());
+            path.is_ok_and(|path| path.rsplit(|&byte| byte == b'/').next() == Some(name.as_bytes()))
+        };
+        let files = (u32::from(header.version() < 5)..).zip(header.file_names());
+        files.filter(|(_, file)| is_named(file)).filter_map(|(index, _)| Some((index, self.path(index)?))).collect()
+    }
+
+    fn path(self, index: u32) -> Option<String> {
+        let header = self.raw.line_program.as_ref()?.header();
+        let file = header.file(index.into())?;
+        // Directory 0 is the compilation directory, to which the others are relative.
+        let directories = [0].into_iter().chain(Some(file.directory_index()).filter(|&index| index != 0));
+        let mut parts: Vec<String> = directories.filter_map(|index| self.string(header.directory(index)?)).collect();
+        parts.push(self.string(file.path_name())?);
+        parts.retain(|part| !part.is_empty());
+        Some(fold(&parts[parts.iter().rposition(|part| part.starts_with('/')).unwrap_or(0)..].join("/")))
+    }
+}
+
+/// Resolves `.` and `..` without asking the file system, which may not be the one that the program was built on.
+pub(super) fn fold(path: &str) -> String {
+    let root = if path.starts_with('/') { "/" } else { "" };
+    let mut components = Vec::new();
+    for component in path.split('/').filter(|component| !matches!(*component, "" | ".")) {
+        if component != ".." || (components.pop_if(|last| *last != "..").is_none() && root.is_empty()) {
+            components.push(component);
+        }
+    }
+    format!("{root}{}", components.join("/"))
+}
