@@ -7,6 +7,8 @@ const CLONES: [&str; 9] =
     ["cold", "part", "isra", "constprop", "llvm", "lto_priv", "localalias", "specialized", "__uniq"];
 /// Deeply nested templates pass the demangler's own limit.
 const DEEPEST_NESTING: u32 = 256;
+/// Keeps the search for the end of a name linear in the length of the symbol.
+const MOST_PREFIXES: usize = 64;
 
 /// The readable name of a symbol: no parameters, hash or version, and a compiler's clone named as its parent.
 /// A name that is not mangled, or not soundly, keeps its form.
@@ -43,10 +45,13 @@ fn without_clone_suffixes(mut symbol: &str) -> &str {
 
 fn demangle_cpp(symbol: &str) -> Option<String> {
     let (mangled, suffix) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
-    let parsed =
-        cpp_demangle::Symbol::new_with_options(mangled, &ParseOptions::default().recursion_limit(DEEPEST_NESTING));
-    let options = DemangleOptions::new().no_params().no_return_type().recursion_limit(DEEPEST_NESTING);
-    let name = parsed.ok()?.demangle_with_options(&options).ok()?;
+    let parsing = ParseOptions::default().recursion_limit(DEEPEST_NESTING);
+    let printing = DemangleOptions::new().no_params().no_return_type().recursion_limit(DEEPEST_NESTING);
+    // The demangler rejects some of gcc's signatures (`std::operator==` for strings). The name before one will do.
+    let without_signature = mangled.match_indices('E').take(MOST_PREFIXES).map(|(end, _)| &mangled[..=end]);
+    let name = [mangled].into_iter().chain(without_signature).find_map(|text| {
+        cpp_demangle::Symbol::new_with_options(text, &parsing).ok()?.demangle_with_options(&printing).ok()
+    })?;
     // A lambda's call operator keeps its qualifier when its parameters go.
     Some(name.trim_end_matches(" const").to_owned() + suffix)
 }

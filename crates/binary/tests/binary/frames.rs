@@ -149,6 +149,7 @@ fn symbols_demangle_to_what_the_source_says() {
         ("_ZZ4mainENKUliE_clEi", "main::{lambda(int)#1}::operator()"),
         ("_ZN4core3fmt5write17h0123456789abcdefE.llvm.123", "core::fmt::write"),
         ("_RNvCs1234_7kitchen4cook", "kitchen::cook"),
+        ("_ZSteqIcEN9__gnu_cxx11__enable_ifIXsrSt9__is_charIT_E7__valueEbE6__typeERKS3_SE_", "std::operator==<char>"),
         ("_Znonsense", "_Znonsense"),
         (".1", ".1"),
     ];
