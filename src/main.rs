@@ -2,6 +2,7 @@
 
 mod commands;
 mod output;
+mod progress;
 
 use clap::{Parser, Subcommand};
 use std::process::ExitCode;
@@ -19,6 +20,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Compare(Box<commands::compare::Args>),
     Report(commands::report::Args),
 }
 
@@ -31,6 +33,7 @@ fn main() -> ExitCode {
         }
     };
     let outcome = match cli.command {
+        Command::Compare(args) => args.run(),
         Command::Report(args) => args.run(),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {

@@ -1,3 +1,4 @@
 //! One module per subcommand. Each `Args::run` returns the exit status.
 
+pub mod compare;
 pub mod report;

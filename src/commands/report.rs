@@ -22,6 +22,8 @@ pub struct Args {
 enum Format {
     Text,
     Json,
+    #[value(alias = "md")]
+    Markdown,
 }
 
 impl Args {
@@ -31,6 +33,7 @@ impl Args {
         let rendered = match self.format {
             Format::Text => report::text::render(&profile, Detail::Full),
             Format::Json => report::json::render(&profile),
+            Format::Markdown => report::markdown::render(&profile),
         };
         match self.output {
             None => output::print(&rendered)?,

@@ -1,7 +1,12 @@
 //! Confidence intervals, for every mode.
 
+mod ranks;
+
+pub use ranks::typical;
+
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::statistics::Statistics;
 
 /// The confidence of every interval that is printed without a word on it.
 pub const CONFIDENCE: f64 = 0.95;
@@ -23,5 +28,22 @@ impl Interval {
     pub fn student(value: f64, error: f64, freedom: f64, confidence: f64) -> Option<Self> {
         let reach = StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.5 + confidence / 2.0) * error;
         Some(Self { value, low: value - reach, high: value + reach })
+    }
+
+    /// Student's interval for the mean of independent `values`. It takes two.
+    pub fn of_mean(values: &[f64], confidence: f64) -> Option<Self> {
+        let count = values.len() as f64;
+        Self::student(values.mean(), (values.variance() / count).sqrt(), count - 1.0, confidence)
+    }
+
+    /// The interval of a `function` of the estimate. The function must only rise or only fall.
+    pub fn map(self, function: impl Fn(f64) -> f64) -> Self {
+        let (one, other) = (function(self.low), function(self.high));
+        Self { value: function(self.value), low: one.min(other), high: one.max(other) }
+    }
+
+    /// Half the distance between the bounds.
+    pub fn reach(self) -> f64 {
+        (self.high - self.low) / 2.0
     }
 }

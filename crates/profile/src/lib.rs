@@ -1,6 +1,7 @@
 //! What whyprof measured: the data model, its file, merging and statistics.
 //! Nothing here knows about processes or machine code.
 
+pub mod compare;
 pub mod file;
 pub mod interval;
 
@@ -12,6 +13,8 @@ use serde::{Deserialize, Serialize};
 pub struct Profile {
     /// Each execution of a profiled command.
     pub runs: Vec<Run>,
+    /// What `compare` measured.
+    pub compare: Vec<compare::Benchmark>,
     /// What was left unmeasured and why, in words for the user.
     pub notes: Vec<String>,
 }
@@ -31,6 +34,7 @@ impl Profile {
     /// Adds what `later` recorded.
     pub fn merge(&mut self, later: Profile) {
         self.runs.extend(later.runs);
+        compare::merge(&mut self.compare, later.compare);
         for note in later.notes {
             self.note(note);
         }

@@ -1,9 +1,9 @@
 //! Ctrl-C and its kin end a measurement without ending whyprof, so that what was gathered is kept.
 
 use crate::sys::signals;
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+static INTERRUPTED: AtomicI32 = AtomicI32::new(0);
 static UNSHARED: AtomicI32 = AtomicI32::new(0);
 
 /// Starts to catch SIGINT, SIGQUIT, SIGTERM and SIGHUP. They interrupt blocking system calls.
@@ -15,7 +15,7 @@ pub fn watch() {
 }
 
 fn note(signal: i32, from_terminal: bool) {
-    INTERRUPTED.store(true, SeqCst);
+    INTERRUPTED.store(signal, SeqCst);
     if !from_terminal {
         UNSHARED.store(signal, SeqCst);
     }
@@ -23,7 +23,12 @@ fn note(signal: i32, from_terminal: bool) {
 
 /// Whether one of those signals has come.
 pub fn requested() -> bool {
-    INTERRUPTED.load(SeqCst)
+    exit_status().is_some()
+}
+
+/// 128+N, if signal N was the last of them to come.
+pub fn exit_status() -> Option<u8> {
+    Some(INTERRUPTED.load(SeqCst)).filter(|&signal| signal != 0).map(|signal| 128 + signal as u8)
 }
 
 /// A signal that was sent to whyprof with `kill` and has yet to be passed on to the program.

@@ -3,6 +3,8 @@
 
 mod packages;
 mod programs;
+#[cfg(feature = "ratios")]
+pub mod ratios;
 
 pub use packages::require;
 pub use programs::{Folder, awkward, repository, succeed};

@@ -1,4 +1,6 @@
 //! The system calls that no safe library offers. All of this crate's `unsafe` is here.
 #![allow(unsafe_code)]
 
+pub mod counting;
+pub mod launcher;
 pub mod signals;

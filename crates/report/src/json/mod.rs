@@ -1,5 +1,7 @@
 //! The JSON report. `docs/json.md` describes its fields.
 
+mod compare;
+
 use profile::{Profile, Run};
 use serde::Serialize;
 
@@ -7,11 +9,13 @@ use serde::Serialize;
 struct Report<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     runs: &'a [Run],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compare: Option<compare::Section<'a>>,
     notes: &'a [String],
 }
 
 /// Every section that `profile` holds, as one JSON object.
 pub fn render(profile: &Profile) -> String {
-    let report = Report { runs: &profile.runs, notes: &profile.notes };
+    let report = Report { runs: &profile.runs, compare: compare::section(&profile.compare), notes: &profile.notes };
     serde_json::to_string(&report).expect("the report has no map with odd keys") + "\n"
 }

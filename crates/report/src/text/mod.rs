@@ -15,8 +15,11 @@ pub enum Detail {
 }
 
 /// Every section that `profile` holds.
-pub fn render(profile: &Profile, _detail: Detail) -> String {
+pub fn render(profile: &Profile, detail: Detail) -> String {
     let mut sections: Vec<String> = Vec::new();
+    if !profile.compare.is_empty() {
+        sections.push(crate::compare::document(&profile.compare, detail).text());
+    }
     if !profile.notes.is_empty() {
         sections.push(profile.notes.iter().map(|note| format!("Note: {}\n", plain(note))).collect());
     }

@@ -18,8 +18,18 @@ pub fn plain(text: &str) -> String {
 /// A duration with three significant digits and its unit.
 pub fn duration(ns: f64) -> String {
     let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
-    let (scale, unit) = units.into_iter().find(|(scale, _)| ns.abs() >= *scale).unwrap_or((1.0, "ns"));
-    let value = ns / scale;
+    scaled(ns, &units, "ns")
+}
+
+/// An amount of memory with three significant digits and its unit.
+pub fn bytes(bytes: f64) -> String {
+    scaled(bytes, &[(30.0, "GiB"), (20.0, "MiB"), (10.0, "KiB")].map(|(bits, unit)| (f64::exp2(bits), unit)), "B")
+}
+
+/// `amount` in the first of `units` that it fills.
+fn scaled(amount: f64, units: &[(f64, &str)], smallest: &str) -> String {
+    let (scale, unit) = units.iter().copied().find(|(scale, _)| amount.abs() >= *scale).unwrap_or((1.0, smallest));
+    let value = amount / scale;
     let decimals = [100.0, 10.0].iter().filter(|&&bound| value.abs() < bound).count();
     format!("{value:.decimals$} {unit}")
 }

@@ -1,0 +1,47 @@
+//! Performance events that are counted, not sampled.
+
+use perf_event_open_sys::bindings as perf;
+use rustix::process::Pid;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::FromRawFd;
+
+/// Counts one event in the user-mode code of a process and of all that it starts from now on.
+pub struct Counter {
+    file: File,
+    /// The count, the time for which it was wanted, and the time for which it had a register.
+    last: [u64; 3],
+}
+
+impl Counter {
+    /// `kind` and `event` are the `type` and `config` of perf_event_open(2).
+    pub fn open(process: Pid, kind: u32, event: u32) -> io::Result<Self> {
+        let mut attributes = perf::perf_event_attr {
+            type_: kind,
+            size: size_of::<perf::perf_event_attr>() as u32,
+            config: event.into(),
+            read_format: (perf::PERF_FORMAT_TOTAL_TIME_ENABLED | perf::PERF_FORMAT_TOTAL_TIME_RUNNING).into(),
+            ..Default::default()
+        };
+        attributes.set_inherit(1);
+        attributes.set_exclude_kernel(1);
+        attributes.set_exclude_hv(1);
+        let flags = perf::PERF_FLAG_FD_CLOEXEC.into();
+        // SAFETY: the attributes are valid and say their own size. A descriptor that is returned has no other owner.
+        unsafe {
+            match perf_event_open_sys::perf_event_open(&mut attributes, process.as_raw_pid(), -1, -1, flags) {
+                ..0 => Err(io::Error::last_os_error()),
+                descriptor => Ok(Self { file: File::from_raw_fd(descriptor), last: [0; 3] }),
+            }
+        }
+    }
+
+    /// The events since the last call. There is no answer if the counter had to share its register meanwhile.
+    pub fn take(&mut self) -> Option<u64> {
+        let mut now = [[0; 8]; 3];
+        self.file.read_exact(now.as_flattened_mut()).ok()?;
+        let before = std::mem::replace(&mut self.last, now.map(u64::from_ne_bytes));
+        let [count, wanted, counted] = [0, 1, 2].map(|field| self.last[field].saturating_sub(before[field]));
+        (counted >= wanted).then_some(count)
+    }
+}

@@ -1,0 +1,29 @@
+//! Reports for a pull request, in GitHub's Markdown.
+
+use crate::text::{Detail, style::plain};
+use profile::Profile;
+
+/// Every section that `profile` holds.
+pub fn render(profile: &Profile) -> String {
+    let mut sections: Vec<String> = Vec::new();
+    if !profile.compare.is_empty() {
+        sections.push(crate::compare::document(&profile.compare, Detail::Summary).markdown());
+    }
+    sections.extend(profile.notes.iter().map(|note| format!("Note: {}\n", escape(note))));
+    sections.join("\n")
+}
+
+/// `text` with nothing in it that would be markup within a line, a link, or a mention of somebody.
+pub(crate) fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in plain(text).chars() {
+        if "\\`*_[]<>|&~$#".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+        if character == '@' {
+            escaped.push_str("&#8203;");
+        }
+    }
+    escaped.replace("://", "\\://")
+}
