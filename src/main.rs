@@ -2,9 +2,11 @@
 
 mod commands;
 mod output;
+mod profiling;
 mod progress;
 
 use clap::{Parser, Subcommand};
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 /// whyprof's own failure, as `env` has it. Lower statuses belong to the program.
@@ -20,12 +22,22 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Causal(Box<commands::causal::Args>),
     Compare(Box<commands::compare::Args>),
     Report(commands::report::Args),
 }
 
+/// The command line, in which Coz's `---` may stand for `--`.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    if let Some(separator) = arguments.iter_mut().find(|argument| *argument == "--" || *argument == "---") {
+        *separator = "--".into();
+    }
+    arguments
+}
+
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::try_parse_from(arguments()) {
         Ok(cli) => cli,
         Err(usage) => {
             let _ = usage.print();
@@ -33,12 +45,12 @@ fn main() -> ExitCode {
         }
     };
     let outcome = match cli.command {
+        Command::Causal(args) => args.run(),
         Command::Compare(args) => args.run(),
         Command::Report(args) => args.run(),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
-        let lines: Vec<String> = format!("{error:#}").lines().map(report::text::style::plain).collect();
-        output::tell(&format!("whyprof: {}\n", lines.join("\n")));
+        output::tell_error(&error);
         error.downcast_ref().map_or(FAILURE, record::command::Error::exit_status)
     }))
 }

@@ -28,6 +28,12 @@ pub fn tell(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
+/// Says what went wrong.
+pub fn tell_error(error: &anyhow::Error) {
+    let lines: Vec<String> = format!("{error:#}").lines().map(report::text::style::plain).collect();
+    tell(&format!("whyprof: {}\n", lines.join("\n")));
+}
+
 /// Writes to stdout. A reader that has seen enough, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
     match std::io::stdout().write_all(text.as_bytes()) {

@@ -16,7 +16,16 @@ pub struct Bar {
 impl Bar {
     /// A bar that is not `wanted` shows nothing, for when the program writes to the terminal.
     pub fn new(wanted: bool) -> Self {
-        let style = ProgressStyle::with_template("{bar:20} {elapsed:>3} {wide_msg}").expect("the template is valid");
+        Self::styled(wanted, "{bar:20} {elapsed:>3} {wide_msg}")
+    }
+
+    /// For work whose end is not known. It is short, since the program shares the terminal.
+    pub fn endless() -> Self {
+        Self::styled(true, "whyprof {elapsed}: {msg} ")
+    }
+
+    fn styled(wanted: bool, template: &str) -> Self {
+        let style = ProgressStyle::with_template(template).expect("the template is valid");
         let bar = if wanted { ProgressBar::new(STEPS) } else { ProgressBar::hidden() };
         Self { bar: bar.with_style(style).with_finish(ProgressFinish::AndClear), drawn: None }
     }

@@ -2,5 +2,6 @@
 
 fn main() {
     println!("cargo::metadata=source={}/src", env!("CARGO_MANIFEST_DIR"));
+    println!("cargo::rustc-check-cfg=cfg(preload)");
     println!("cargo::rerun-if-changed=build.rs");
 }

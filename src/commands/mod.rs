@@ -1,4 +1,5 @@
 //! One module per subcommand. Each `Args::run` returns the exit status.
 
+pub mod causal;
 pub mod compare;
 pub mod report;

@@ -2,6 +2,7 @@
 
 mod cfi;
 mod dwarf;
+mod dynamic;
 mod elf;
 mod inspect;
 mod sections;

@@ -1,8 +1,17 @@
 //! The `repr(C)` records that `record` and the agent share. Nothing here allocates or depends on another crate.
+//!
+//! There are two segments of System V shared memory. `record` writes [`Published`], which the agent maps read-only.
+//! Both sides write [`Shared`], so `record` trusts nothing in it. Zeroes are a valid first state of both.
 #![no_std]
 
 mod address;
+pub mod channel;
+pub mod delays;
+pub mod heap;
 pub mod island;
+pub mod samples;
+mod segments;
 pub mod x86_64;
 
-pub use address::FileAddress;
+pub use address::{FileAddress, Location};
+pub use segments::{AGENT_VARIABLE, COUNTERS, Counter, Published, Shared, Stage};

@@ -1,9 +1,11 @@
 //! What whyprof measured: the data model, its file, merging and statistics.
 //! Nothing here knows about processes or machine code.
 
+pub mod causal;
 pub mod compare;
 pub mod file;
 pub mod interval;
+pub mod stacks;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +15,10 @@ use serde::{Deserialize, Serialize};
 pub struct Profile {
     /// Each execution of a profiled command.
     pub runs: Vec<Run>,
+    /// What `causal` measured.
+    pub causal: Option<causal::Causal>,
+    /// The sampled call stacks.
+    pub stacks: stacks::Stacks,
     /// What `compare` measured.
     pub compare: Vec<compare::Benchmark>,
     /// What was left unmeasured and why, in words for the user.
@@ -24,16 +30,20 @@ pub struct Profile {
 pub struct Run {
     /// The command line. The environment is never stored.
     pub command: Vec<String>,
-    /// From start to exit.
+    /// From its start to its end, or to the end of the measurement.
     pub wall_ns: u64,
-    /// As a shell gives it: 128+N after signal N.
-    pub exit_status: u8,
+    /// As a shell gives it: 128+N after signal N. There is none if the program outlived the measurement.
+    pub exit_status: Option<u8>,
 }
 
 impl Profile {
     /// Adds what `later` recorded.
     pub fn merge(&mut self, later: Profile) {
         self.runs.extend(later.runs);
+        if let Some(causal) = later.causal {
+            self.causal.get_or_insert_default().merge(causal);
+        }
+        self.stacks.merge(later.stacks);
         compare::merge(&mut self.compare, later.compare);
         for note in later.notes {
             self.note(note);

@@ -1,6 +1,9 @@
 //! Runs programs and measures them, with a module per mode. Nothing here prints.
 
+pub mod causal;
 pub mod command;
 pub mod compare;
 pub mod interrupt;
+mod sampling;
+pub mod session;
 mod sys;

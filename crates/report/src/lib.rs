@@ -1,7 +1,23 @@
 //! Turns a profile into something to read. Nothing here measures.
 
+mod causal;
 mod compare;
 mod document;
 pub mod json;
 pub mod markdown;
+mod stacks;
 pub mod text;
+
+use document::Document;
+use profile::Profile;
+use text::Detail;
+
+/// Every section that `profile` holds, for the terminal or Markdown.
+fn documents(profile: &Profile, detail: Detail) -> Vec<Document> {
+    let sections = [
+        profile.causal.as_ref().map(|causal| causal::document(causal, &profile.runs, detail)),
+        (detail == Detail::Full && !profile.stacks.is_empty()).then(|| stacks::document(&profile.stacks)),
+        (!profile.compare.is_empty()).then(|| compare::document(&profile.compare, detail)),
+    ];
+    sections.into_iter().flatten().collect()
+}

@@ -5,10 +5,8 @@ use profile::Profile;
 
 /// Every section that `profile` holds.
 pub fn render(profile: &Profile) -> String {
-    let mut sections: Vec<String> = Vec::new();
-    if !profile.compare.is_empty() {
-        sections.push(crate::compare::document(&profile.compare, Detail::Summary).markdown());
-    }
+    let documents = crate::documents(profile, Detail::Summary);
+    let mut sections: Vec<String> = documents.iter().map(|section| section.markdown()).collect();
     sections.extend(profile.notes.iter().map(|note| format!("Note: {}\n", escape(note))));
     sections.join("\n")
 }

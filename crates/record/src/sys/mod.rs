@@ -2,5 +2,8 @@
 #![allow(unsafe_code)]
 
 pub mod counting;
+pub mod exec;
 pub mod launcher;
+pub mod sampling;
+pub mod segment;
 pub mod signals;

@@ -1,5 +1,6 @@
 //! The JSON report. `docs/json.md` describes its fields.
 
+mod causal;
 mod compare;
 
 use profile::{Profile, Run};
@@ -10,12 +11,22 @@ struct Report<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     runs: &'a [Run],
     #[serde(skip_serializing_if = "Option::is_none")]
+    causal: Option<causal::Section<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stacks: Option<Vec<causal::Stack<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     compare: Option<compare::Section<'a>>,
     notes: &'a [String],
 }
 
 /// Every section that `profile` holds, as one JSON object.
 pub fn render(profile: &Profile) -> String {
-    let report = Report { runs: &profile.runs, compare: compare::section(&profile.compare), notes: &profile.notes };
+    let report = Report {
+        runs: &profile.runs,
+        causal: profile.causal.as_ref().map(causal::section),
+        stacks: profile.causal.is_some().then(|| causal::stacks(&profile.stacks)),
+        compare: compare::section(&profile.compare),
+        notes: &profile.notes,
+    };
     serde_json::to_string(&report).expect("the report has no map with odd keys") + "\n"
 }

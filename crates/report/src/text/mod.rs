@@ -16,10 +16,7 @@ pub enum Detail {
 
 /// Every section that `profile` holds.
 pub fn render(profile: &Profile, detail: Detail) -> String {
-    let mut sections: Vec<String> = Vec::new();
-    if !profile.compare.is_empty() {
-        sections.push(crate::compare::document(&profile.compare, detail).text());
-    }
+    let mut sections: Vec<String> = crate::documents(profile, detail).iter().map(|section| section.text()).collect();
     if !profile.notes.is_empty() {
         sections.push(profile.notes.iter().map(|note| format!("Note: {}\n", plain(note))).collect());
     }

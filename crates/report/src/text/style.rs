@@ -34,6 +34,22 @@ fn scaled(amount: f64, units: &[(f64, &str)], smallest: &str) -> String {
     format!("{value:.decimals$} {unit}")
 }
 
+/// A share as a percentage with one decimal.
+pub fn percent(share: f64) -> String {
+    // Adding zero turns a negative zero, which rounding can leave, into zero.
+    format!("{:.1}%", (share * 1000.0).round() / 10.0 + 0.0)
+}
+
+/// `text`, cut to `width` characters and an ellipsis if it is longer.
+pub fn shortened(text: &str, width: usize) -> String {
+    text.char_indices().nth(width).map_or(text.into(), |(at, _)| format!("{}…", &text[..at]))
+}
+
+/// `words` as a line that a shell splits back into them.
+pub fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default()
+}
+
 /// A borderless table. A heading that starts with `>` marks a column that is aligned to the right.
 /// The cells are made [`plain`].
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {

@@ -1,0 +1,65 @@
+//! Sampling and virtual speed-ups.
+
+pub mod coz;
+mod sample;
+pub(crate) mod signal;
+mod virtual_clock;
+pub(crate) mod waits;
+
+use crate::link::Link;
+use crate::thread::Thread;
+use crate::walk::Walker;
+use core::cell::Cell;
+use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
+
+/// What a thread is doing, as a signal handler that interrupts it needs to know.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+enum Phase {
+    /// It runs the program's code.
+    Program = 0,
+    /// It keeps its books or pauses. That time is not the program's.
+    Agent,
+    /// It is in an intercepted system call.
+    Syscall,
+}
+
+/// One thread's share of a causal profile. Zeroes are a valid first state.
+pub(crate) struct Causal {
+    phase: Cell<Phase>,
+    /// The site at which the present segment began.
+    site: Cell<u64>,
+    /// For the hooks. The signal handler, which may interrupt them, has its own.
+    walker: Walker,
+    clock: virtual_clock::VirtualClock,
+    sampler: sample::Sampler,
+    waits: waits::History,
+}
+
+impl Causal {
+    /// Starts to sample the calling thread.
+    pub fn begin(&self, link: Link, thread: &Thread, new_process: bool) {
+        if new_process {
+            signal::install();
+        }
+        self.enter(Phase::Program);
+        self.site.set(1);
+        self.clock.begin(link);
+        self.waits.begin();
+        signal::offer_stack(thread);
+        self.sampler.begin(link, thread);
+    }
+
+    /// Stops, before the thread's signal stack goes to another.
+    pub fn end(&self) {
+        self.sampler.stop();
+        signal::block_all();
+    }
+
+    #[inline]
+    fn enter(&self, phase: Phase) {
+        compiler_fence(SeqCst);
+        self.phase.set(phase);
+        compiler_fence(SeqCst);
+    }
+}

@@ -1,0 +1,126 @@
+//! Takes samples of a thread's stack.
+//!
+//! Every thread has a CPU-time timer, which fires at the scheduler's ticks and sees time in the kernel too. Where it
+//! may, `record` adds a perf event from outside. Both signal on the way back to user code, so neither can make a
+//! system call fail with `EINTR`.
+
+use super::Phase;
+use crate::clock::ThreadClock;
+use crate::link::Link;
+use crate::sys;
+use crate::thread::Thread;
+use crate::walk::Walker;
+use crate::x86_64::numbers::{TIMER_CREATE, TIMER_DELETE, TIMER_SETTIME};
+use core::cell::Cell;
+use core::sync::atomic::{Ordering::*, fence};
+use layout::Stage;
+use layout::samples::{Activity, CELLS, FRAMES, SIGNAL};
+use layout::x86_64::unwind::Registers;
+
+/// The timer fires at every tick of a kernel with up to 500 of them a second.
+const TIMER_NS: u64 = 2_000_000;
+
+pub struct Sampler {
+    /// The timer's id plus one.
+    timer: Cell<usize>,
+    /// [`ThreadClock::UserTicks`] and [`ThreadClock::Ticks`] at the last tick.
+    ticks: Cell<[u64; 2]>,
+    walker: Walker,
+}
+
+fn read_ticks() -> [u64; 2] {
+    [ThreadClock::UserTicks.read(), ThreadClock::Ticks.read()]
+}
+
+impl Sampler {
+    pub fn begin(&self, link: Link, thread: &Thread) {
+        const NOTIFY_THREAD: u32 = 4;
+        self.timer.set(0);
+        if link.published.stage() == Stage::Over {
+            return;
+        }
+        self.ticks.set(read_ticks());
+        let mut event = [0u32; 16];
+        event[2..5].copy_from_slice(&[SIGNAL as u32, NOTIFY_THREAD, thread.tid.get()]);
+        let (mut id, times) = (0u32, [sys::timespec(TIMER_NS), sys::timespec(1)]);
+        // SAFETY: these are a `sigevent`, a `timer_t` and an `itimerspec`.
+        unsafe {
+            if sys::call(TIMER_CREATE, [ThreadClock::Ticks as usize, event.as_ptr() as usize, &raw mut id as usize])
+                == 0
+            {
+                self.timer.set(id as usize + 1);
+                sys::call(TIMER_SETTIME, [id as usize, 0, times.as_ptr() as usize]);
+            }
+        }
+    }
+
+    pub fn stop(&self) {
+        if let Some(id) = self.timer.take().checked_sub(1) {
+            // SAFETY: the timer is the agent's.
+            unsafe { sys::call(TIMER_DELETE, [id]) };
+        }
+    }
+
+    /// The time in user code and in the kernel that the ticks since the last call stand for.
+    fn ticked(&self) -> (u64, u64) {
+        let now = read_ticks();
+        let before = self.ticks.replace(now);
+        let [user, all] = [0, 1].map(|clock| now[clock].saturating_sub(before[clock]));
+        (user, all.saturating_sub(user))
+    }
+}
+
+/// Samples the thread that a signal interrupted, then lets it settle its delays.
+pub fn on_signal(activity: Activity, context: u64) {
+    let (Some(link), Some(thread)) = (Link::get(), Thread::existing()) else { return };
+    let causal = &thread.causal;
+    let (ns, kernel_ns) = if activity == Activity::Tick { causal.sampler.ticked() } else { (0, 0) };
+    match link.published.stage() {
+        Stage::Waiting => return,
+        Stage::Over => return causal.sampler.stop(),
+        Stage::Measuring => {}
+    }
+    // SAFETY: the kernel passed a `ucontext_t`.
+    let Some(registers) = Registers::interrupted(context, |address| Some(unsafe { *(address as *const u64) })) else {
+        return;
+    };
+    // A `longjmp` out of one of the program's handlers can leave the phase behind.
+    if causal.phase.get() != Phase::Program && !causal.sampler.walker.walk(link, registers, 64, |_| ()) {
+        causal.enter(Phase::Program);
+    }
+    if causal.phase.get() != Phase::Agent {
+        write(link, thread, &causal.sampler.walker, registers, Weight { activity, ns, kernel_ns });
+    }
+    super::waits::catch_up_unseen(link, thread);
+}
+
+/// The time that a sample stands for.
+pub struct Weight {
+    pub activity: Activity,
+    pub ns: u64,
+    pub kernel_ns: u64,
+}
+
+/// Puts the stack at `registers` in the ring.
+#[inline(never)]
+pub fn write(link: Link, thread: &Thread, walker: &Walker, registers: Registers, weight: Weight) {
+    let ring = &link.shared.samples;
+    let number = ring.begun.fetch_add(1, Relaxed);
+    let cell = &ring.cells[number as usize % CELLS];
+    cell.sequence.store(0, Relaxed);
+    fence(Release);
+    let mut depth = 0;
+    walker.walk(link, registers, FRAMES, |location| {
+        cell.frames[depth % FRAMES].store(location.0, Relaxed);
+        depth += 1;
+    });
+    cell.depth.store(depth as u32, Relaxed);
+    cell.site.store(thread.causal.site.get(), Relaxed);
+    cell.ns.store(weight.ns, Relaxed);
+    cell.kernel_ns.store(weight.kernel_ns.try_into().unwrap_or(u32::MAX), Relaxed);
+    cell.activity.store(weight.activity as u32, Relaxed);
+    cell.thread.store(thread.number.get(), Relaxed);
+    cell.tid.store(thread.tid.get(), Relaxed);
+    cell.blocks.store(thread.causal.waits.blocks.get(), Relaxed);
+    cell.sequence.store(number.wrapping_add(1), Release);
+}

@@ -1,0 +1,76 @@
+//! Where the program's intercepted system calls arrive.
+
+use crate::causal::{signal, waits};
+use crate::link::Link;
+use crate::process::{exec, modules};
+use crate::thread::Thread;
+use crate::x86_64;
+use layout::x86_64::syscalls::{Blocking, Role};
+use layout::x86_64::unwind::Registers;
+
+/// glibc's `__syscall_cancel_arch`: the cancellation word, the number and the arguments.
+pub type Bridge = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize) -> isize;
+
+/// A system call that the program is about to make.
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub number: usize,
+    pub arguments: [usize; 6],
+    /// Where it is made.
+    pub caller: Registers,
+    /// The function that must make it, and that function's first argument.
+    pub bridge: Option<(Bridge, usize)>,
+}
+
+impl Call {
+    /// Makes the call as the program would have.
+    #[inline]
+    pub fn make(&self) -> isize {
+        let [a, b, c, d, e, f] = self.arguments;
+        // SAFETY: it is the program's own call.
+        unsafe {
+            match self.bridge {
+                None => x86_64::syscall(self.number, self.arguments),
+                Some((bridge, word)) => bridge(word, self.number, a, b, c, d, e, f),
+            }
+        }
+    }
+}
+
+/// Returns the result of `call`, or `None` if the program is to make it itself.
+#[inline]
+pub fn syscall(call: &Call) -> Option<isize> {
+    let role = Role::of(call.number.try_into().ok()?)?;
+    let link = Link::get()?;
+    let thread = Thread::current(link)?;
+    let sampled = link.sampling() && !thread.lent.get();
+    match role {
+        Role::Futex if sampled => waits::around(link, thread, call, Blocking::of_futex(call.arguments[1])),
+        Role::Blocking(kind) if sampled => waits::around(link, thread, call, kind),
+        Role::SignalAction if sampled => signal::action(call),
+        Role::SignalStack if sampled => signal::stack(thread, call),
+        Role::Map if modules::is_by_loader(call) => Some(modules::map(link, call)),
+        Role::Unmap if modules::is_by_loader(call) => Some(modules::unmap(call)),
+        Role::Clone | Role::ExitThread | Role::Exec | Role::ExecAt => {
+            if sampled {
+                waits::catch_up(link, thread);
+            }
+            if role == Role::ExitThread && thread.is_caller() {
+                thread.end(link);
+            }
+            matches!(role, Role::Exec | Role::ExecAt)
+                .then(|| exec::with_agent(link, thread, call, role == Role::ExecAt))?
+        }
+        _ => None,
+    }
+}
+
+/// Runs in the parent and in the child of a clone of any kind.
+pub fn cloned(result: isize) {
+    // A new thread and a forked child get their own state here. Any other child borrows its parent's.
+    if let Some(thread) = Link::get().and_then(Thread::current)
+        && (result == 0 || thread.lent.get())
+    {
+        thread.lent.set(!thread.is_caller());
+    }
+}

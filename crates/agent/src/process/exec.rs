@@ -1,0 +1,63 @@
+//! Hands the agent on to the program that `execve` starts, whatever environment that is given.
+//!
+//! The image travels in an inherited memory file, so it needs no path that the new program can read, and it is
+//! there even if `record` dies on the way.
+
+use super::environment::Environment;
+use crate::intercept::Call;
+use crate::link::Link;
+use crate::sys::{self, Descriptor, Writer};
+use crate::thread::Thread;
+use crate::x86_64::numbers::*;
+use core::ffi::CStr;
+use layout::channel::Question;
+
+/// Makes an `execve` or, if `at`, an `execveat`. `None` leaves the call to the program, without the agent.
+#[inline(never)]
+pub fn with_agent(link: Link, thread: &Thread, call: &Call, at: bool) -> Option<isize> {
+    let [folder, path] =
+        if at { [call.arguments[0], call.arguments[1]] } else { [sys::CURRENT_FOLDER, call.arguments[0]] };
+    let environment_at = if at { 3 } else { 2 };
+    let located = Descriptor::locate(folder, path);
+    let file = located.as_ref().map(|file| file.0).or(at.then_some(folder))?;
+    // SAFETY: the program passes this to the kernel as an environment.
+    let environment = unsafe { Environment::new(call.arguments[environment_at] as _) };
+    // Another whyprof is starting the program, or the loader would run it in secure mode and refuse the agent.
+    if environment.directions().is_some() || sys::id(GETUID) != sys::id(GETEUID) || sys::id(GETGID) != sys::id(GETEGID)
+    {
+        return None;
+    }
+    link.ask_about(Question::Exec, file)?;
+    drop(located);
+
+    let image = memory_file(link.heap(link.published.image()))?;
+    let mut name = [0; 64];
+    let name = name_for_loader(&mut name, &image)?;
+    let room = thread.scratch(environment.extended_bytes())?;
+    // SAFETY: the scratch memory is this thread's, and nothing else refers to it.
+    environment.extend(unsafe { &mut *room }, name, link.ids(), image.0)?;
+    let mut extended = *call;
+    extended.arguments[environment_at] = room.addr();
+    Some(extended.make()).filter(|&failure| failure != sys::E2BIG)
+}
+
+fn memory_file(bytes: &[u8]) -> Option<Descriptor> {
+    // SAFETY: the name and the bytes outlive the calls.
+    unsafe {
+        let file = Descriptor(sys::checked(sys::call(MEMFD_CREATE, [c"whyprof-agent".as_ptr() as usize])).ok()?);
+        (sys::call(WRITE, [file.0, bytes.as_ptr() as usize, bytes.len()]) == bytes.len() as isize).then_some(file)
+    }
+}
+
+/// The loader takes two equal names for one object, so this is not how a program would spell a descriptor of its own.
+/// It avoids `self`, which a debugger would read as itself.
+fn name_for_loader<'a>(buffer: &'a mut [u8], image: &Descriptor) -> Option<&'a CStr> {
+    let mut pid = [0u8; 16];
+    // SAFETY: the paths are C strings, and `pid` has that much room.
+    unsafe {
+        let length = sys::call(READLINK, [c"/proc/self".as_ptr() as usize, pid.as_mut_ptr() as usize, pid.len()]);
+        let pid = pid.get(..sys::checked(length).ok()?)?;
+        let name = Writer::new(buffer).bytes(b"/proc/").bytes(pid).bytes(b"/fd/./").number(image.0).finish();
+        (sys::call(ACCESS, [name.as_ptr() as usize, 4]) == 0).then_some(name)
+    }
+}

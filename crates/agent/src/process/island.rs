@@ -1,0 +1,97 @@
+//! Installs a module's [island](layout::island).
+
+use crate::link::Link;
+use crate::{sys, x86_64};
+use core::ops::Range;
+use layout::heap::Module;
+use layout::island::{Fixup, FixupKind, Patch};
+use layout::x86_64::PAGE;
+
+/// How far a 32-bit displacement reaches, less room for the module's data.
+const REACH: usize = 3 << 29;
+
+/// Places the island and patches the module, none of whose code is running. Returns where the island is, or the
+/// `errno` that kept it out.
+pub fn install(link: Link, module: &Module, bias: usize, text: &Range<usize>) -> Result<Range<usize>, isize> {
+    let code = link.heap(module.island);
+    if code.is_empty() {
+        return Ok(0..0);
+    }
+    let start = map_near(text, code.len().next_multiple_of(PAGE as usize))?;
+    // SAFETY: the mapping is new and that long.
+    let island = unsafe { core::slice::from_raw_parts_mut(start as *mut u8, code.len()) };
+    island.copy_from_slice(code);
+    let fixed =
+        link.heap(module.fixups).iter().try_for_each(|fixup| apply(link, fixup, island, bias)).ok_or(sys::EINVAL);
+    // SAFETY: the island is complete, and until a patch is written nothing leads into it.
+    unsafe {
+        fixed
+            .and_then(|()| sys::protect(start, code.len(), sys::READ | sys::EXECUTE))
+            .inspect_err(|_| sys::unmap(start, code.len()))?;
+    }
+    for segment in link.heap(module.text) {
+        let (at, bytes) = (bias + segment.start as usize, (segment.end - segment.start) as usize);
+        let patches =
+            link.heap(module.patches).iter().filter(|patch| (segment.start..segment.end).contains(&patch.address));
+        // SAFETY: the segment stays executable throughout, so a refusal leaves it as it was. Patches lie inside it.
+        unsafe {
+            sys::protect(at, bytes, sys::READ_WRITE | sys::EXECUTE)?;
+            patches.for_each(|patch| write(patch, bias, start));
+            sys::protect(at, bytes, sys::READ | sys::EXECUTE)?;
+        }
+    }
+    Ok(start..start + code.len())
+}
+
+/// Maps `bytes` within reach of `text`. Places below come first, because an executable's heap grows above it.
+fn map_near(text: &Range<usize>, bytes: usize) -> Result<usize, isize> {
+    let gaps = || (0..9).map(|step| 4096 << step).chain((1..REACH >> 23).map(|step| step << 23));
+    let below = gaps().filter_map(|gap| text.start.checked_sub(gap + bytes));
+    let above = gaps().rev().map(|gap| text.end + gap);
+    let within_reach = |start: usize| (start + bytes).max(text.end) - start.min(text.start) < REACH;
+    let mut places = [0].into_iter().chain(below.chain(above).filter(|&start| start >= 1 << 16 && within_reach(start)));
+    let found = places.find_map(|place| {
+        let start = sys::map(place, bytes).ok()?;
+        if !within_reach(start) {
+            // SAFETY: it was just mapped.
+            unsafe { sys::unmap(start, bytes) };
+            return None;
+        }
+        Some(start)
+    });
+    found.ok_or(sys::ENOMEM)
+}
+
+fn apply(link: Link, fixup: &Fixup, island: &mut [u8], bias: usize) -> Option<()> {
+    let to_module = bias.wrapping_sub(island.as_ptr() as usize);
+    let place = island.get_mut(fixup.offset as usize..)?;
+    match fixup.kind {
+        FixupKind::ToModule32 => add::<4>(place, to_module as u64),
+        FixupKind::Module64 => add::<8>(place, bias as u64),
+        FixupKind::Hook64 => add::<8>(place, x86_64::hook_address(fixup.argument)?),
+        FixupKind::Counter64 => {
+            add::<8>(place, link.shared.counters.get(usize::from(fixup.argument))?.visits.as_ptr() as u64)
+        }
+    }
+}
+
+/// Adds `amount` to the little-endian number of `N` bytes with which `place` starts, wrapping.
+fn add<const N: usize>(place: &mut [u8], amount: u64) -> Option<()> {
+    let place: &mut [u8; N] = place.first_chunk_mut()?;
+    let old = u64::from_le_bytes(core::array::from_fn(|index| place.get(index).copied().unwrap_or(0)));
+    *place = *old.wrapping_add(amount).to_le_bytes().first_chunk()?;
+    Some(())
+}
+
+/// # Safety
+/// The patched bytes must be writable, and not running.
+unsafe fn write(patch: &Patch, bias: usize, island: usize) {
+    let mut new = patch.new;
+    let length = usize::from(patch.length).min(new.len());
+    // SAFETY: as the caller vouches.
+    let code = unsafe { core::slice::from_raw_parts_mut((bias + patch.address as usize) as *mut u8, length) };
+    let displacement = new.get_mut(patch.displacement_at.into()..).unwrap_or_default();
+    if *code == patch.old[..length] && add::<4>(displacement, island.wrapping_sub(bias) as u64).is_some() {
+        code.copy_from_slice(&new[..length]);
+    }
+}

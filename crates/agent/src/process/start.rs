@@ -1,0 +1,64 @@
+//! The agent's constructor. The object is linked with `-z initfirst`, so this runs before any other.
+
+use super::environment::Environment;
+use super::{loader, modules};
+use crate::link::Link;
+use crate::sys::{self, Descriptor};
+use crate::thread;
+use core::ffi::c_char;
+use layout::channel::Question;
+
+/// glibc passes constructors the arguments of `main`.
+#[cfg_attr(preload, used, unsafe(link_section = ".init_array"))]
+pub static CONSTRUCTOR: unsafe extern "C" fn(i32, *const *const c_char, *mut *const c_char) = start;
+
+unsafe extern "C" fn start(_: i32, arguments: *const *const c_char, environment: *mut *const c_char) {
+    // SAFETY: these are the process's own, and no code of the program has run.
+    let (directions, name) = unsafe { (Environment::new(environment).directions(), *arguments) };
+    let Some(directions) = directions else { return };
+    // SAFETY: as above.
+    unsafe { Environment::conceal(environment) };
+    drop(directions.descriptor.map(Descriptor));
+    let Some(link) = Link::attach(directions.segments) else { return };
+    thread::begin_process(link);
+    for (index, object) in loader::objects().enumerate() {
+        if let Some(answer) = introduce(link, object, index == 0, name) {
+            modules::add(link, answer, object.bias);
+        }
+    }
+}
+
+/// Asks `record` about an object that was loaded at start-up.
+fn introduce(link: Link, object: &loader::Object, is_executable: bool, name: *const c_char) -> Option<u64> {
+    let about = |question, path: *const c_char| {
+        link.ask_about(question, Descriptor::locate(sys::CURRENT_FOLDER, path as usize)?.0)
+    };
+    let is_loader = |object: &loader::Object| object.bias == loader::bias();
+    if is_executable {
+        // Under `ld.so ./program`, the kernel's idea of the executable is the loader.
+        let kernels = c"/proc/self/exe".as_ptr();
+        let ran_loader =
+            loader::objects().find(|object| is_loader(object)).is_some_and(|it| same_file(it.name, kernels));
+        about(Question::Executable, if ran_loader { name } else { kernels })
+    } else if object.is_agent() {
+        link.ask(Question::Agent, [0; 3], b"")
+    } else if object.defines(c"__vdso_clock_gettime").is_some() {
+        link.ask(Question::Vdso, [0; 3], b"")
+    } else {
+        about(if is_loader(object) { Question::Loader } else { Question::Library }, object.name)
+    }
+}
+
+fn same_file(one: *const c_char, other: *const c_char) -> bool {
+    let identity = |path: *const c_char| {
+        let status = sys::Status::of(Descriptor::locate(sys::CURRENT_FOLDER, path as usize)?.0)?;
+        Some((status.device, status.inode))
+    };
+    identity(one).is_some_and(|one| Some(one) == identity(other))
+}
+
+/// AddressSanitizer refuses to start unless it is the first library, and reads its defaults from here.
+#[cfg_attr(preload, unsafe(no_mangle))]
+pub extern "C" fn __asan_default_options() -> *const c_char {
+    c"verify_asan_link_order=0".as_ptr()
+}

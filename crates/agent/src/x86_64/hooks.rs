@@ -1,0 +1,88 @@
+//! The entry points that islands call. [`Hook`] states what each must preserve.
+
+use crate::intercept::{self, Call};
+use core::arch::naked_asm;
+use layout::island::Hook;
+use layout::x86_64::unwind::Registers;
+
+/// The address of the hook numbered `number`.
+pub fn hook_address(number: u16) -> Option<u64> {
+    let hooks: [(Hook, extern "C" fn()); 3] =
+        [(Hook::Syscall, syscall), (Hook::Cloned, cloned), (Hook::CancellableSyscall, cancellable_syscall)];
+    hooks.into_iter().find(|&(hook, _)| hook as u16 == number).map(|(_, entry)| entry as usize as u64)
+}
+
+/// What a hook has pushed.
+#[repr(C)]
+struct Frame {
+    rax: usize,
+    /// `rdi`, `rsi`, `rdx`, `r10`, `r8` and `r9`.
+    arguments: [usize; 6],
+    r11: usize,
+    rcx: usize,
+    _flags: usize,
+    rbp: u64,
+    return_address: u64,
+}
+
+impl Frame {
+    fn caller(&self) -> Registers {
+        Registers {
+            pc: self.return_address.wrapping_sub(1),
+            sp: &raw const self.return_address as u64 + 8,
+            fp: self.rbp,
+        }
+    }
+}
+
+/// A hook that hands `$handler` its [`Frame`] and restores all registers from it.
+/// The agent is compiled for SSE2 alone, which leaves the upper halves of the vector registers as they are.
+macro_rules! hook {
+    ($name:ident, $handler:ident) => {
+        #[unsafe(naked)]
+        extern "C" fn $name() {
+            naked_asm!(
+                ".cfi_startproc",
+                "push rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16",
+                "mov rbp, rsp; .cfi_def_cfa_register rbp",
+                "pushfq; push rcx; push r11; push r9; push r8; push r10; push rdx; push rsi; push rdi; push rax",
+                "mov rdi, rsp; and rsp, -16; sub rsp, 256",
+                ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15", "movaps [rsp + 16 * \\n], xmm\\n", ".endr",
+                "cld; call {handler}",
+                ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15", "movaps xmm\\n, [rsp + 16 * \\n]", ".endr",
+                "lea rsp, [rbp - 80]",
+                "pop rax; pop rdi; pop rsi; pop rdx; pop r10; pop r8; pop r9; pop r11; pop rcx; popfq",
+                "pop rbp; .cfi_def_cfa rsp, 8; .cfi_same_value rbp",
+                "ret",
+                ".cfi_endproc",
+                handler = sym $handler,
+            )
+        }
+    };
+}
+
+hook!(syscall, on_syscall);
+hook!(cloned, on_cloned);
+hook!(cancellable_syscall, on_cancellable_syscall);
+
+extern "C" fn on_syscall(frame: &mut Frame) {
+    let call = Call { number: frame.rax, arguments: frame.arguments, caller: frame.caller(), bridge: None };
+    let result = intercept::syscall(&call);
+    frame.rcx = result.is_none().into();
+    frame.rax = result.map_or(frame.rax, |result| result as usize);
+}
+
+extern "C" fn on_cloned(frame: &mut Frame) {
+    intercept::cloned(frame.rax as isize);
+}
+
+/// The C arguments are the cancellation word, the number, and six for the call, of which two are on the stack.
+extern "C" fn on_cancellable_syscall(frame: &mut Frame) {
+    let [word, number, a, _, c, d] = frame.arguments;
+    let caller = frame.caller();
+    // SAFETY: the caller pushed two arguments, and `r11` holds the function that they were meant for.
+    let ([e, f], bridge) =
+        unsafe { (*(caller.sp as *const [usize; 2]), core::mem::transmute::<usize, intercept::Bridge>(frame.r11)) };
+    let call = Call { number, arguments: [a, frame.rcx, c, d, e, f], caller, bridge: Some((bridge, word)) };
+    frame.rax = intercept::syscall(&call).unwrap_or_else(|| call.make()) as usize;
+}

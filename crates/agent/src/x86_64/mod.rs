@@ -1,0 +1,70 @@
+//! All that the agent knows of x86-64.
+
+mod hooks;
+#[cfg(preload)]
+mod memory;
+pub mod numbers;
+
+pub use hooks::hook_address;
+
+use core::arch::{asm, global_asm, naked_asm};
+
+/// Makes a system call. The result is `-errno` on failure.
+///
+/// # Safety
+/// The arguments must be valid for the call.
+#[inline]
+pub unsafe fn syscall(number: usize, [a, b, c, d, e, f]: [usize; 6]) -> isize {
+    let result;
+    // SAFETY: this is the kernel's calling convention, and the caller vouches for the arguments.
+    unsafe {
+        asm!("syscall", inlateout("rax") number => result, in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d,
+            in("r8") e, in("r9") f, lateout("rcx") _, lateout("r11") _, options(nostack));
+    }
+    result
+}
+
+/// Where a signal handler returns to. Unwinders and debuggers know a signal frame by these very bytes, as long as
+/// no call frame information covers them or the byte before.
+#[unsafe(naked)]
+pub extern "C" fn signal_return_after_nop() {
+    naked_asm!("nop", "mov rax, 15", "syscall")
+}
+
+/// Ends the process with `SIGILL`.
+#[cfg(preload)]
+pub fn trap() -> ! {
+    // SAFETY: `ud2` never returns.
+    unsafe { asm!("ud2", options(noreturn)) }
+}
+
+/// The agent's thread-local words. They are few, because they come out of each thread's stack.
+#[repr(C)]
+pub struct Locals {
+    /// The address of the thread's [`Thread`](crate::thread::Thread), or a small number if it has none.
+    pub thread: core::cell::Cell<usize>,
+    /// The address of the thread's counter memory, or zero.
+    pub counters: core::cell::Cell<usize>,
+}
+
+global_asm!(
+    ".pushsection .tbss,\"awT\",@nobits",
+    ".balign 8",
+    ".globl whyprof_locals",
+    ".hidden whyprof_locals",
+    "whyprof_locals: .zero {size}",
+    ".popsection",
+    size = const size_of::<Locals>(),
+);
+
+/// This thread's [`Locals`].
+#[inline]
+pub fn locals() -> &'static Locals {
+    let address: *const Locals;
+    // SAFETY: this is the initial-exec TLS sequence, and a preloaded object's TLS is static. Zeroes are valid
+    // `Locals`, and since they are not `Sync` the reference stays with the thread.
+    unsafe {
+        asm!("mov {0}, fs:[0]", "add {0}, [rip + whyprof_locals@GOTTPOFF]", out(reg) address, options(nostack, readonly, pure));
+        &*address
+    }
+}

@@ -1,0 +1,32 @@
+//! The numbers of the system calls that the agent makes.
+
+pub const WRITE: usize = 1;
+pub const CLOSE: usize = 3;
+pub const FSTAT: usize = 5;
+pub const MMAP: usize = 9;
+pub const MPROTECT: usize = 10;
+pub const MUNMAP: usize = 11;
+pub const RT_SIGACTION: usize = 13;
+pub const RT_SIGPROCMASK: usize = 14;
+pub const ACCESS: usize = 21;
+pub const MADVISE: usize = 28;
+pub const SHMAT: usize = 30;
+pub const SHMCTL: usize = 31;
+pub const NANOSLEEP: usize = 35;
+pub const GETPID: usize = 39;
+pub const SHMDT: usize = 67;
+pub const READLINK: usize = 89;
+pub const GETUID: usize = 102;
+pub const GETGID: usize = 104;
+pub const GETEUID: usize = 107;
+pub const GETEGID: usize = 108;
+pub const SIGALTSTACK: usize = 131;
+pub const GETTID: usize = 186;
+pub const TKILL: usize = 200;
+pub const FUTEX: usize = 202;
+pub const TIMER_CREATE: usize = 222;
+pub const TIMER_SETTIME: usize = 223;
+pub const TIMER_DELETE: usize = 226;
+pub const CLOCK_GETTIME: usize = 228;
+pub const OPENAT: usize = 257;
+pub const MEMFD_CREATE: usize = 319;

@@ -1,0 +1,46 @@
+//! What a module offers to other modules and asks of them.
+
+use crate::Elf;
+use layout::FileAddress;
+use object::LittleEndian as LE;
+use object::elf::{self, Sym64};
+use object::read::elf::{Dyn, ProgramHeader, Sym};
+
+/// How the names of the functions that load a library or start a program begin.
+const LOADERS: [&str; 7] = ["dlopen", "dlmopen", "exec", "fexecve", "posix_spawn", "system", "popen"];
+/// How the names of the language runtimes' libraries begin.
+const RUNTIMES: [&str; 8] =
+    ["libc.so", "libm.so", "libdl.so", "librt.so", "libpthread.so", "libstdc++.so", "libgcc_s.so", "ld-linux"];
+
+fn starts_with_any(name: &[u8], starts: &[&str]) -> bool {
+    starts.iter().any(|start| name.starts_with(start.as_bytes()))
+}
+
+impl Elf {
+    /// The dynamic symbols and their names, unless the file has no section headers.
+    fn dynamic_symbols(&self) -> Option<impl Iterator<Item = (&[u8], &Sym64<LE>)>> {
+        let table = self.sections().symbols(LE, self.data(), elf::SHT_DYNSYM).ok().filter(|table| !table.is_empty())?;
+        Some(table.symbols().iter().filter_map(move |symbol| Some((table.symbol_name(LE, symbol).ok()?, symbol))))
+    }
+
+    /// Where the versions of the exported function `name` start. Indirect functions are left out.
+    pub fn exported_functions(&self, name: &str) -> Vec<FileAddress> {
+        let named = self.dynamic_symbols().into_iter().flatten().filter(|(found, _)| *found == name.as_bytes());
+        let defined = named.filter(|(_, symbol)| symbol.st_type() == elf::STT_FUNC && !symbol.is_undefined(LE));
+        let mut starts: Vec<FileAddress> = defined.map(|(_, symbol)| FileAddress(symbol.st_value(LE))).collect();
+        starts.sort_unstable();
+        starts.dedup();
+        starts
+    }
+
+    /// Whether running this program may run code from any file but its own and the language runtimes'.
+    pub fn may_bring_other_code(&self) -> bool {
+        let strings = self.dynamic(elf::DT_STRTAB).and_then(|at| self.bytes_from(FileAddress(at))).unwrap_or_default();
+        let entries =
+            self.program_headers().iter().find_map(|header| header.dynamic(LE, self.data()).ok()?).unwrap_or_default();
+        let needed = entries.iter().filter(|entry| entry.tag(LE) == elf::DT_NEEDED);
+        let mut libraries = needed.map(|entry| strings.get(entry.val(LE) as usize..).unwrap_or_default());
+        libraries.any(|name| !starts_with_any(name, &RUNTIMES))
+            || self.dynamic_symbols().is_none_or(|mut symbols| symbols.any(|(name, _)| starts_with_any(name, &LOADERS)))
+    }
+}

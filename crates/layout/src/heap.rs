@@ -1,0 +1,88 @@
+//! Tables and code that `record` appends to the published segment and never changes.
+#![allow(unsafe_code)]
+
+use crate::island::{Fixup, Origin, Patch};
+use crate::x86_64::unwind::Row;
+use core::marker::PhantomData;
+
+/// A type that can be stored in the heap.
+///
+/// # Safety
+/// It has no padding, no pointers and an alignment of at most 8.
+pub unsafe trait Plain: Copy {}
+
+macro_rules! plain {
+    ($($record:ty),*) => {
+        // SAFETY: each is `repr(C)` and made of integers, with its gaps filled by named fields.
+        $(unsafe impl Plain for $record {})*
+    };
+}
+plain!(u8, Row, Fixup, Patch, Origin, Text, Module);
+
+/// The bytes that `items` are stored as.
+pub fn bytes_of<T: Plain>(items: &[T]) -> &[u8] {
+    // SAFETY: every byte of a `Plain` value is initialised.
+    unsafe { core::slice::from_raw_parts(items.as_ptr().cast(), size_of_val(items)) }
+}
+
+/// A slice in the heap.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Span<T> {
+    /// Bytes from the start of the published segment.
+    pub offset: u32,
+    /// How many items.
+    pub length: u32,
+    items: PhantomData<T>,
+}
+
+impl<T> Span<T> {
+    /// `length` items at `offset`.
+    pub fn new(offset: u32, length: u32) -> Self {
+        Self { offset, length, items: PhantomData }
+    }
+
+    /// The span as one word, which is zero only if it is empty.
+    pub fn to_bits(self) -> u64 {
+        u64::from(self.length) << 32 | u64::from(self.offset)
+    }
+
+    /// Undoes [`Span::to_bits`].
+    pub fn from_bits(bits: u64) -> Self {
+        Self::new(bits as u32, (bits >> 32) as u32)
+    }
+}
+
+/// An executable segment, widened to whole pages.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Text {
+    /// Where it starts in the file.
+    pub file_offset: u64,
+    /// Its first file address.
+    pub start: u32,
+    /// The file address after its last.
+    pub end: u32,
+}
+
+/// All that the agent needs for one ELF file, in any process.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Module {
+    /// What [`Location`](crate::Location)s call it.
+    pub number: u32,
+    /// Where in `island` its `.eh_frame_hdr` is.
+    pub eh_frame_hdr: u32,
+    /// Its executable segments, in order. There is at least one.
+    pub text: Span<Text>,
+    /// Its call frame information.
+    pub rows: Span<Row>,
+    /// Its [island](crate::island), which is empty if there is nothing to instrument.
+    pub island: Span<u8>,
+    /// For the island.
+    pub fixups: Span<Fixup>,
+    /// Sorted by address.
+    pub patches: Span<Patch>,
+    /// For the island.
+    pub origins: Span<Origin>,
+}

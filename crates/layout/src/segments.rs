@@ -1,0 +1,87 @@
+//! What the two segments start with.
+
+use crate::channel::Channel;
+use crate::delays::{Experiment, Ledger};
+use crate::heap::Span;
+use crate::samples::Ring;
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+
+/// The environment variable that leads the agent to the segments: `PUBLISHED_ID,SHARED_ID[,DESCRIPTOR]`.
+/// The descriptor held the agent's image, and is closed. The variable is the environment's last, after `LD_PRELOAD`.
+pub const AGENT_VARIABLE: &str = "WHYPROF_AGENT=";
+
+/// How many progress points a program may have.
+pub const COUNTERS: usize = 1024;
+
+/// What `record` tells the agent. The [heap](crate::heap) follows it.
+#[repr(C, align(64))]
+pub struct Published {
+    /// A robust `pthread_mutex_t` that `record` holds. The kernel clears its owner if `record` dies.
+    pub recorder: [AtomicU32; 16],
+    /// The [`Stage`].
+    pub stage: AtomicU32,
+    /// Whether threads sample their stacks and keep a virtual clock.
+    pub sampling: AtomicU32,
+    /// The [`Span`] of the agent's own shared object, which it hands on at `exec`.
+    pub image: AtomicU64,
+    /// How much [counter memory](crate::channel::Question::ThreadCounters) each thread has, if any.
+    pub thread_counter_bytes: AtomicU64,
+    /// The virtual speed-up in force.
+    pub experiment: Experiment,
+}
+
+/// Where the run is in relation to the measured window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Stage {
+    /// `--delay` has not passed.
+    Waiting,
+    /// Inside the window.
+    Measuring,
+    /// The window has closed or `record` is gone: the program runs on, as unslowed as can be.
+    Over,
+}
+
+impl Published {
+    /// Whether `record` is still there to answer.
+    pub fn recorder_lives(&self) -> bool {
+        const FUTEX_TID_MASK: u32 = 0x3fff_ffff;
+        self.recorder[0].load(Relaxed) & FUTEX_TID_MASK != 0
+    }
+
+    /// The present stage.
+    pub fn stage(&self) -> Stage {
+        match self.stage.load(Relaxed) {
+            _ if !self.recorder_lives() => Stage::Over,
+            0 => Stage::Waiting,
+            1 => Stage::Measuring,
+            _ => Stage::Over,
+        }
+    }
+
+    /// The agent's shared object.
+    pub fn image(&self) -> Span<u8> {
+        Span::from_bits(self.image.load(Relaxed))
+    }
+}
+
+/// What the agent tells `record`, and what the threads of the whole process tree tell each other.
+#[repr(C)]
+pub struct Shared {
+    /// The delays that were inserted.
+    pub ledger: Ledger,
+    /// Visits to progress points.
+    pub counters: [Counter; COUNTERS],
+    /// The agent's questions.
+    pub channel: Channel,
+    /// Sampled stacks.
+    pub samples: Ring,
+}
+
+/// A progress point, on a cache line of its own. It starts as Coz's `coz_counter_t` does.
+#[derive(Default)]
+#[repr(C, align(64))]
+pub struct Counter {
+    /// How often the point was passed.
+    pub visits: AtomicU64,
+}

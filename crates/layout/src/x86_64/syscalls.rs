@@ -1,0 +1,96 @@
+//! The system calls that the agent intercepts, and why.
+
+/// What a system call means to the agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It starts a thread or a process.
+    Clone,
+    /// It ends the thread.
+    ExitThread,
+    /// It replaces the program: `execve`.
+    Exec,
+    /// `execveat`
+    ExecAt,
+    /// In the loader, it may bring a module.
+    Map,
+    /// In the loader, it may remove a module.
+    Unmap,
+    /// It may take the sampling signal.
+    SignalAction,
+    /// It may see or replace the agent's signal stack.
+    SignalStack,
+    /// It waits or wakes, as its operation says.
+    Futex,
+    /// It waits or wakes.
+    Blocking(Blocking),
+}
+
+/// How a system call ties a thread to others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blocking {
+    /// It may wake another thread, and does not wait.
+    Wakes,
+    /// It waits for a lock, a signal or a message, and nobody counts on a signal to interrupt it.
+    Locks,
+    /// It hands data to the descriptor in its first argument, and may wait for room.
+    Sends,
+    /// It takes data from the descriptor in its first argument, and may wait for it.
+    Receives,
+    /// It waits for another thread or process, or until it is interrupted.
+    Waits,
+    /// As `Waits`, and a result of zero means that its time ran out.
+    Polls,
+    /// It waits for a timer or a device.
+    Sleeps,
+}
+
+impl Role {
+    /// The role of system call `number`, if it has one.
+    pub fn of(number: u32) -> Option<Self> {
+        use Blocking::*;
+        Some(match number {
+            // clone, fork, vfork, clone3
+            56 | 57 | 58 | 435 => Self::Clone,
+            60 => Self::ExitThread,
+            59 => Self::Exec,
+            322 => Self::ExecAt,
+            9 => Self::Map,
+            11 => Self::Unmap,
+            13 => Self::SignalAction,
+            131 => Self::SignalStack,
+            202 => Self::Futex,
+            // close, shutdown, kill, rt_sigqueueinfo, tkill, exit_group, tgkill, futex_wake
+            3 | 48 | 62 | 129 | 200 | 231 | 234 | 454 => Self::Blocking(Wakes),
+            // connect, semop, msgsnd, flock, semtimedop, mq_timedsend, futex_waitv, futex_wait
+            42 | 65 | 69 | 73 | 220 | 242 | 449 | 455 => Self::Blocking(Locks),
+            // write, writev, sendfile, sendto, sendmsg, splice, tee, vmsplice, sendmmsg
+            1 | 20 | 40 | 44 | 46 | 275 | 276 | 278 | 307 => Self::Blocking(Sends),
+            // read, readv, accept, recvfrom, recvmsg, accept4, recvmmsg
+            0 | 19 | 43 | 45 | 47 | 288 | 299 => Self::Blocking(Receives),
+            // sched_yield, pause, wait4, msgrcv, rt_sigtimedwait, rt_sigsuspend, mq_timedreceive, waitid, io_uring_enter
+            24 | 34 | 61 | 70 | 128 | 130 | 243 | 247 | 426 => Self::Blocking(Waits),
+            // poll, select, epoll_wait, pselect6, ppoll, epoll_pwait, epoll_pwait2
+            7 | 23 | 232 | 270 | 271 | 281 | 441 => Self::Blocking(Polls),
+            // pread64, pwrite64, msync, nanosleep, fsync, fdatasync, io_getevents, clock_nanosleep, preadv, pwritev
+            17 | 18 | 26 | 35 | 74 | 75 | 208 | 230 | 295 | 296 => Self::Blocking(Sleeps),
+            _ => return None,
+        })
+    }
+
+    /// Whether calls of this role are intercepted in a module, given whether it is the loader and threads are sampled.
+    pub fn is_intercepted(self, in_loader: bool, sampling: bool) -> bool {
+        match self {
+            Self::Map | Self::Unmap => in_loader,
+            Self::Clone | Self::ExitThread | Self::Exec | Self::ExecAt => true,
+            Self::SignalAction | Self::SignalStack | Self::Futex | Self::Blocking(_) => sampling && !in_loader,
+        }
+    }
+}
+
+impl Blocking {
+    /// What the futex `operation` does.
+    pub fn of_futex(operation: usize) -> Self {
+        // WAIT, LOCK_PI, WAIT_BITSET, WAIT_REQUEUE_PI and LOCK_PI2, without the flags
+        if matches!(operation & 0x7f, 0 | 6 | 9 | 11 | 13) { Self::Locks } else { Self::Wakes }
+    }
+}

@@ -1,0 +1,95 @@
+//! From experiments to a gain and its interval.
+//!
+//! The experiments give an *efficiency*: the time saved for each nanosecond removed from the target. The samples of
+//! the whole run give the target's *presence*: its time over the run's. Then
+//!
+//! ```text
+//! gain = efficiency × speed-up × presence
+//! ```
+//!
+//! This corrects for phases: a line that fills half of the run gains at most half, wherever its experiments fell.
+
+use super::Target;
+use super::baselines::{Compared, Outcome};
+use crate::interval::{CONFIDENCE, Interval};
+use std::collections::BTreeMap;
+
+/// The baselines' noise counts as this many experiments towards a target's own.
+const PRIOR_FREEDOM: f64 = 3.0;
+/// What the method itself gets wrong, as the reach of an interval on the efficiency. It does not shrink with data.
+const METHOD_REACH: f64 = 0.04;
+/// Experiments in which the target was less present than this, against the whole run, say nothing about it.
+const LEAST_PRESENCE: f64 = 0.2;
+
+/// One target's experiments, as one progress point sees them.
+pub struct Estimator<'a> {
+    compared: &'a Compared,
+    presence: f64,
+    /// The relative variance of `presence`.
+    presence_variance: f64,
+    /// The variance of an experiment's saving, per nanosecond of its length, and the freedom behind that.
+    noise: f64,
+    freedom: f64,
+}
+
+fn sum(outcomes: &[Outcome], field: impl Fn(&Outcome) -> f64) -> f64 {
+    outcomes.iter().map(field).sum()
+}
+
+fn efficiency(outcomes: &[Outcome]) -> f64 {
+    sum(outcomes, |it| it.saved) / sum(outcomes, |it| it.removed)
+}
+
+impl<'a> Estimator<'a> {
+    /// `levels` are the target's outcomes, grouped by speed-up.
+    pub fn new(compared: &'a Compared, target: &Target, levels: &[&[Outcome]]) -> Self {
+        // An experiment is as noisy as a baseline, and the mean of its two baselines adds half as much again.
+        let prior_freedom = compared.noise_freedom.min(PRIOR_FREEDOM);
+        let (mut squares, mut freedom) = (1.5 * compared.noise * prior_freedom, prior_freedom);
+        for level in levels.iter().filter(|level| level.len() > 1 && efficiency(level).is_finite()) {
+            let efficiency = efficiency(level);
+            squares += sum(level, |it| (it.saved - efficiency * it.removed).powi(2) / it.real.max(1.0));
+            freedom += level.len() as f64 - 1.0;
+        }
+        let presence = target.present_ns as f64 / compared.undisturbed;
+        let presence_variance = (1.0 - presence).max(0.25) / (target.samples as f64).max(1.0);
+        Self { compared, presence, presence_variance, noise: squares / freedom, freedom }
+    }
+
+    /// The gain that `outcomes` predict for `speedup`, or `None` if they say nothing.
+    pub fn gain(&self, outcomes: &[Outcome], speedup: f64) -> Option<Interval> {
+        let removed = sum(outcomes, |it| it.removed);
+        let usual = self.presence * sum(outcomes, |it| it.expected * f64::from(it.percent) / 100.0);
+        if removed <= LEAST_PRESENCE * usual || !self.presence.is_normal() {
+            return None;
+        }
+        let variance = self.noise * sum(outcomes, |it| it.real) + self.compared.noise * self.shared_baselines(outcomes);
+        let measured = Interval::student(efficiency(outcomes), variance.sqrt() / removed, self.freedom, CONFIDENCE)?;
+        let reach = (measured.high - measured.value).hypot(METHOD_REACH);
+        // Removing a nanosecond saves at most that, unless it also ends a lock's convoy. That takes proof.
+        let ceiling = if measured.value - reach > 1.0 { f64::INFINITY } else { 1.0 };
+        let [value, low, high] = [0.0, -reach, reach].map(|offset| (measured.value + offset).min(ceiling));
+
+        let scale = speedup * self.presence;
+        let presence_reach = 1.96 * self.presence_variance.sqrt();
+        let bound = |edge: f64| (edge - value).hypot(edge * presence_reach) * scale;
+        let gain = value * scale;
+        let [value, low, high] = [gain, gain - bound(low), gain + bound(high)].map(|share| share.min(1.0));
+        [value, low, high].iter().all(|share| share.is_finite()).then_some(Interval { value, low, high })
+    }
+
+    /// Experiments that share a baseline share its error. This is the length of baseline noise that it adds to their
+    /// sum, beyond what each one's own scatter shows.
+    fn shared_baselines(&self, outcomes: &[Outcome]) -> f64 {
+        let lengths = &self.compared.baseline_lengths;
+        let mut weights: BTreeMap<usize, (f64, f64)> = BTreeMap::new();
+        for outcome in outcomes {
+            let weight = outcome.expected / lengths[outcome.baselines.clone()].iter().sum::<f64>();
+            for baseline in outcome.baselines.clone() {
+                let (total, squares) = weights.entry(baseline).or_default();
+                (*total, *squares) = (*total + weight, *squares + weight * weight);
+            }
+        }
+        weights.into_iter().map(|(baseline, (total, squares))| (total * total - squares) * lengths[baseline]).sum()
+    }
+}

@@ -1,0 +1,154 @@
+//! Causal experiments as they were measured, and what follows from them.
+
+mod baselines;
+mod curves;
+mod estimate;
+
+pub use curves::{Curve, Gain, RANKING_PERCENT, Ranking, Verdict};
+
+use serde::{Deserialize, Serialize};
+
+/// Every experiment, and what is needed to read them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Causal {
+    /// The progress points.
+    pub points: Vec<Point>,
+    /// The code that was sampled, whether or not an experiment chose it.
+    pub targets: Vec<Target>,
+    /// Runs of experiments, each in the order of time. An experiment is compared only with baselines of its own series.
+    pub series: Vec<Vec<Experiment>>,
+}
+
+/// What a progress point stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PointKind {
+    /// A unit of work is done.
+    Throughput,
+    /// A request begins.
+    Begin,
+    /// A request ends.
+    End,
+}
+
+impl PointKind {
+    /// The kind that Coz numbers so.
+    pub fn from_coz(number: i32) -> Option<Self> {
+        [Self::Throughput, Self::Begin, Self::End].get(usize::try_from(number).ok()?.checked_sub(1)?).copied()
+    }
+}
+
+/// A place that the program passes as it gets work done.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    /// As the program or the user named it.
+    pub name: String,
+    /// See [`PointKind`].
+    pub kind: PointKind,
+    /// While the program was making progress.
+    pub visits: u64,
+}
+
+/// What a target is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TargetKind {
+    /// A source line, with the library code that it calls.
+    Line,
+    /// A function's own lines, with the library code that they call.
+    Function,
+}
+
+/// Code that can be sped up virtually.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    /// See [`TargetKind`].
+    pub kind: TargetKind,
+    /// `FILE:LINE`, or the function's name.
+    pub name: String,
+    /// The function that a line is in.
+    pub function: Option<String>,
+    /// A line's text.
+    pub source: Option<String>,
+    /// The time that threads ran in it.
+    pub cpu_ns: u64,
+    /// The time that threads ran in it, or waited there for a timer or a device, while the program was making progress.
+    pub present_ns: u64,
+    /// How many samples `present_ns` rests on.
+    pub samples: u64,
+}
+
+/// A stretch of time with one virtual speed-up.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Experiment {
+    /// An index of [`Causal::targets`]. Most baselines have none.
+    pub target: Option<u32>,
+    /// The speed-up. At zero this is a baseline.
+    pub percent: u8,
+    /// How long it took.
+    pub real_ns: u64,
+    /// How much of that the virtual clock left out.
+    pub inserted_ns: u64,
+    /// The target's time that the speed-up removed, summed over threads.
+    pub removed_ns: u64,
+    /// Per point. Those at the end that had none may be missing.
+    pub visits: Vec<u64>,
+}
+
+impl Experiment {
+    fn visits(&self, point: usize) -> f64 {
+        self.visits.get(point).map_or(0.0, |&visits| visits as f64)
+    }
+}
+
+/// Adds `item` to the `known` one of `items`, or else to the list, and returns the index.
+fn join<T>(items: &mut Vec<T>, known: Option<usize>, item: T, add: impl Fn(&mut T, T)) -> usize {
+    match known {
+        Some(index) => add(&mut items[index], item),
+        None => items.push(item),
+    }
+    known.unwrap_or(items.len() - 1)
+}
+
+impl Causal {
+    /// How many experiments there are, with the baselines.
+    pub fn experiments(&self) -> usize {
+        self.series.iter().map(Vec::len).sum()
+    }
+
+    /// Adds `later`'s experiments. Points and targets are matched by name.
+    pub fn merge(&mut self, later: Causal) {
+        let mut points = Vec::new();
+        for point in later.points {
+            let known = self.points.iter().position(|ours| (ours.kind, &ours.name) == (point.kind, &point.name));
+            points.push(join(&mut self.points, known, point, |ours, theirs| {
+                ours.visits = ours.visits.saturating_add(theirs.visits)
+            }));
+        }
+        let names = self.targets.iter().map(|target| (target.kind, target.name.clone()));
+        let known: std::collections::HashMap<_, _> = names.zip(0..).collect();
+        let mut targets = Vec::new();
+        for target in later.targets {
+            targets.push(join(
+                &mut self.targets,
+                known.get(&(target.kind, target.name.clone())).copied(),
+                target,
+                |ours, theirs| {
+                    ours.cpu_ns = ours.cpu_ns.saturating_add(theirs.cpu_ns);
+                    ours.present_ns = ours.present_ns.saturating_add(theirs.present_ns);
+                    ours.samples = ours.samples.saturating_add(theirs.samples);
+                    ours.source = theirs.source.or(ours.source.take());
+                },
+            ));
+        }
+        for mut series in later.series {
+            for experiment in &mut series {
+                experiment.target = experiment.target.and_then(|target| Some(*targets.get(target as usize)? as u32));
+                let mut visits = vec![0; self.points.len()];
+                points.iter().zip(&experiment.visits).for_each(|(&point, &count)| visits[point] = count);
+                experiment.visits = visits;
+            }
+            self.series.push(series);
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Causal profiling: what speeding up each line or function would gain.
+
+mod choice;
+mod lab;
+mod pacer;
+mod planner;
+mod progress;
+mod scope;
+mod shares;
+mod targets;
+
+pub use choice::{Choice, SourceLine};
+pub use progress::ProgressPoint;
+
+use crate::interrupt;
+use crate::session::{Program, Running, Session, Setup, Window};
+use anyhow::Result;
+use lab::Lab;
+use profile::{Profile, Run};
+
+/// What the user asked for.
+#[derive(Default)]
+pub struct Options {
+    /// Progress points, beside those in the program's source.
+    pub progress: Vec<ProgressPoint>,
+    /// Each run is one experiment, and its end is the progress point.
+    pub end_to_end: bool,
+    /// How often to run the program, at least once.
+    pub runs: u32,
+    /// What to experiment on.
+    pub choice: Choice,
+    /// The one speed-up to try, in percent.
+    pub fixed_speedup: Option<u8>,
+    /// Patterns for the modules that hold the user's own code.
+    pub binary_scope: Vec<String>,
+    /// Patterns for the source files that do.
+    pub source_scope: Vec<String>,
+    /// Makes the planner's choices repeatable.
+    pub seed: Option<u64>,
+    /// The part of each run to measure.
+    pub window: Window,
+}
+
+/// How far the recording has come.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Status {
+    /// The present run, from 1.
+    pub run: u32,
+    /// Finished experiments, with the baselines.
+    pub experiments: usize,
+    /// Whether a progress point has been reached.
+    pub progressing: bool,
+}
+
+/// The end of a recording.
+pub struct Recorded {
+    /// What was measured.
+    pub profile: Profile,
+    /// The last run, which goes on if only the window has closed.
+    pub last: Running,
+    /// A flag that turned out to name nothing in the program.
+    pub mistake: Option<anyhow::Error>,
+}
+
+/// Runs `program` and experiments on it, telling `show` how that goes.
+pub fn record(program: &Program, options: &Options, mut show: impl FnMut(Status)) -> Result<Recorded> {
+    choice::check_before(program, options)?;
+    let session = Session::open(Setup {
+        sampling: true,
+        thread_counter_bytes: 0,
+        instrument: progress::instrument(&options.progress),
+    })?;
+    let mut lab = Lab::new(&session, options);
+    let mut runs: Vec<Run> = Vec::new();
+    let input_start = rustix::fs::seek(std::io::stdin(), rustix::fs::SeekFrom::Current(0)).ok();
+    let last = loop {
+        let run = runs.len() as u32 + 1;
+        let show = &mut |status| show(Status { run, ..status });
+        let launch = || session.launch(program, options.window);
+        let mut running =
+            if options.end_to_end { lab.time_run(launch, show)? } else { lab.experiment_during(launch()?, show) };
+        runs.push(running.run());
+        let (first, status) = (runs[0].exit_status, runs[runs.len() - 1].exit_status);
+        let failed = status.is_some() && (status != first || status > Some(128));
+        if options.end_to_end {
+            lab.judge_run(status.is_some() && !failed);
+        }
+        if failed && run < options.runs && !interrupt::requested() {
+            session.note(format!("Run {run} ended with status {}, so no more were made.", status.unwrap_or(0)));
+        }
+        if failed || run >= options.runs || interrupt::requested() {
+            break running;
+        }
+        running.finish();
+        // Each run gets the same input, if that is a file.
+        let _ = input_start.map(|start| rustix::fs::seek(std::io::stdin(), rustix::fs::SeekFrom::Start(start)));
+    };
+    let (causal, stacks) = lab.finish();
+    let mistake = choice::check_after(&session, options).err();
+    let profile = Profile { runs, causal: Some(causal), stacks, notes: session.notes(), ..Profile::default() };
+    Ok(Recorded { profile, last, mistake })
+}

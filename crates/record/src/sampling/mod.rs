@@ -1,0 +1,72 @@
+//! Receives the agents' samples and gives each its weight.
+
+mod perf;
+mod ring;
+mod stacks;
+
+pub use perf::SampleCost;
+pub use stacks::Stacks;
+
+use crate::session::State;
+use layout::Location;
+use layout::samples::Activity;
+
+/// What a thread was doing for the time that a sample stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doing {
+    Running,
+    WaitingForThread,
+    /// Waiting for a timer or a device.
+    WaitingForWorld,
+}
+
+/// A stack, and the time that it stands for.
+pub struct Sample<'a> {
+    pub thread: u32,
+    /// Where the thread's segment began: see [`layout::delays`].
+    pub site: u64,
+    pub doing: Doing,
+    pub ns: u64,
+    /// Innermost first.
+    pub frames: &'a [Location],
+}
+
+/// Reads the ring, and keeps perf events on the threads that are worth one.
+pub struct Sampler {
+    reader: ring::Reader,
+    perf: perf::Events,
+}
+
+impl Sampler {
+    /// Finds out what a perf sample costs here, which takes a few milliseconds.
+    pub fn new(seed: u64) -> Self {
+        Self { reader: ring::Reader::default(), perf: perf::Events::new(SampleCost::measure().ok(), seed) }
+    }
+
+    /// Hands on the samples that have come since the last call.
+    pub fn drain(&mut self, state: &State, mut receive: impl FnMut(&Sample)) {
+        self.reader.drain(&state.shared().samples, |raw| {
+            let (doing, ns) = match raw.activity {
+                Activity::Perf => (Doing::Running, self.perf.sampled(raw)),
+                Activity::Tick => (Doing::Running, self.perf.ticked(raw, state) + raw.kernel_ns),
+                Activity::WaitForThread => (Doing::WaitingForThread, raw.ns),
+                Activity::WaitForWorld => (Doing::WaitingForWorld, raw.ns),
+            };
+            if ns > 0 {
+                receive(&Sample { thread: raw.thread, site: raw.site, doing, ns, frames: &raw.frames });
+            }
+        });
+        self.perf.close_idle();
+    }
+
+    /// Stops the perf events, and says if many samples were lost.
+    pub fn stop(&mut self, state: &State) {
+        self.perf.close_all();
+        let (lost, read) = (self.reader.lost, self.reader.read);
+        if lost > 10 + read / 100 {
+            state.note(format!(
+                "{lost} samples came too fast to be read, and {read} were kept. Times are too low by that share."
+            ));
+        }
+    }
+}

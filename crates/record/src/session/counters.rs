@@ -1,0 +1,48 @@
+//! The memory in which threads count. `record` maps it too, so the counts outlive `_exit`, a crash and SIGKILL.
+
+use super::locked;
+use crate::sys::segment::Segment;
+use std::io;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+
+/// One segment per block. A process reuses the blocks of its finished threads itself. Those of a finished process
+/// are given out again, counts and all.
+pub struct Pool {
+    bytes: usize,
+    blocks: Mutex<Vec<Block>>,
+}
+
+struct Block {
+    segment: Segment,
+    /// The process that asked for it last.
+    given_to: u32,
+}
+
+impl Pool {
+    pub fn new(bytes: usize) -> Self {
+        Self { bytes, blocks: Mutex::default() }
+    }
+
+    /// The id of a block that nobody uses, for process `pid` of `group`.
+    pub fn give(&self, pid: u32, group: Option<u32>) -> io::Result<i32> {
+        let mut blocks = locked(&self.blocks);
+        // A block that was just given out is not attached yet, but its process still lives.
+        let lives = |pid: u32| std::fs::exists(format!("/proc/{pid}")).unwrap_or(true);
+        let free = blocks
+            .iter()
+            .position(|block| block.given_to != pid && block.segment.users() == 0 && !lives(block.given_to));
+        let segment = match free {
+            Some(index) => blocks.swap_remove(index).segment,
+            None => Segment::new(self.bytes, true)?,
+        };
+        group.inspect(|&group| segment.admit(group));
+        let id = segment.id();
+        blocks.push(Block { segment, given_to: pid });
+        Ok(id)
+    }
+
+    pub fn visit(&self, mut visit: impl FnMut(&[AtomicU64])) {
+        locked(&self.blocks).iter().for_each(|block| visit(block.segment.words()));
+    }
+}

@@ -1,0 +1,184 @@
+//! What every profiling mode stands on: shared memory, a thread that answers the agents, and the launcher.
+//!
+//! A mode opens a [`Session`], says how to instrument each module, launches the [`Program`] once or more, and reads
+//! shared memory while and after it runs.
+
+mod counters;
+mod heap;
+mod launch;
+mod modules;
+mod points;
+mod service;
+
+pub use launch::{Program, Running, Window};
+pub use modules::{Module, ModuleKind};
+pub use points::Points;
+
+use crate::sys::segment::{Presence, Segment};
+use anyhow::{Context, Result};
+use layout::{Published, Shared};
+use rustix::fs::{MemfdFlags, memfd_create};
+use std::fs::File;
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread::JoinHandle;
+
+/// The agent's shared object.
+const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libagent.so"));
+
+/// Adds a mode's own instrumentation to the island of a module that the program has just loaded.
+/// It runs once per file, on the session's thread, while the program waits.
+pub type Instrument = Box<dyn FnMut(&Module, &mut rewrite::Builder, &State) + Send>;
+
+/// What a mode asks of the agent.
+pub struct Setup {
+    /// Threads sample their stacks and keep virtual clocks.
+    pub sampling: bool,
+    /// Each thread gets this much memory to count in.
+    pub thread_counter_bytes: usize,
+    /// See [`Instrument`].
+    pub instrument: Instrument,
+}
+
+/// What the mode and the session's thread share.
+pub struct State {
+    published: Arc<Segment>,
+    shared: Segment,
+    /// By number, from 1.
+    modules: Mutex<Vec<Arc<Module>>>,
+    points: Mutex<Points>,
+    counters: counters::Pool,
+    notes: Mutex<Vec<String>>,
+    /// How many programs the agent has started in.
+    arrivals: AtomicU64,
+    preparing_ns: AtomicU64,
+    closing: AtomicBool,
+}
+
+/// A panic on another thread has been reported there, and leaves these lists usable.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+impl State {
+    /// What `record` tells the agents.
+    pub fn published(&self) -> &Published {
+        self.published.record()
+    }
+
+    /// What the agents write, and the program may have scribbled on.
+    pub fn shared(&self) -> &Shared {
+        self.shared.record()
+    }
+
+    /// The module that a [`Location`](layout::Location) names.
+    pub fn module(&self, number: u32) -> Option<Arc<Module>> {
+        locked(&self.modules).get((number as usize).checked_sub(1)?).cloned()
+    }
+
+    /// Every module that any process has loaded so far.
+    pub fn modules(&self) -> Vec<Arc<Module>> {
+        locked(&self.modules).clone()
+    }
+
+    /// The progress points so far.
+    pub fn points(&self) -> MutexGuard<'_, Points> {
+        locked(&self.points)
+    }
+
+    /// Shows `visit` each block of counter memory. A count is the sum of its word in all of them.
+    pub fn thread_counters(&self, visit: impl FnMut(&[AtomicU64])) {
+        self.counters.visit(visit);
+    }
+
+    /// Keeps a remark for the user, once.
+    pub fn note(&self, note: String) {
+        const MOST: usize = 100;
+        let mut notes = locked(&self.notes);
+        if notes.len() < MOST && !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    /// The remarks so far.
+    pub fn notes(&self) -> Vec<String> {
+        locked(&self.notes).clone()
+    }
+
+    /// How long programs have waited for their modules to be analysed.
+    pub fn preparing_ns(&self) -> u64 {
+        self.preparing_ns.load(Relaxed)
+    }
+
+    /// Whether any process has the agent in it now.
+    pub fn has_processes(&self) -> bool {
+        self.shared.users() > 0
+    }
+
+    /// Whether thread `tid` belongs to a process that has the shared segment attached.
+    pub fn has_thread(&self, tid: i32) -> bool {
+        let id = self.shared.id().to_string();
+        let maps = std::fs::read(format!("/proc/{tid}/maps")).unwrap_or_default();
+        let mut segments = maps.split(|&byte| byte == b'\n').filter(|line| line.ends_with(b"/SYSV00000000 (deleted)"));
+        segments.any(|line| line.split(|&byte| byte == b' ').nth(4) == Some(id.as_bytes()))
+    }
+}
+
+/// Serves the agents until it is dropped. They run on by themselves after that.
+pub struct Session {
+    state: Arc<State>,
+    /// Holds [`AGENT`] for the first process.
+    image: File,
+    service: Option<JoinHandle<()>>,
+    _presence: Presence,
+}
+
+impl Session {
+    /// Makes the shared memory and starts to serve.
+    pub fn open(setup: Setup) -> Result<Self> {
+        let segment = |bytes, guests_write| {
+            Segment::new(bytes, guests_write)
+                .context("cannot make System V shared memory. Check the kernel.shm* sysctls and `ulimit -v`")
+        };
+        let published = Arc::new(segment(heap::capacity(), false)?);
+        let state = Arc::new(State {
+            published: published.clone(),
+            shared: segment(size_of::<Shared>(), true)?,
+            modules: Mutex::default(),
+            points: Mutex::default(),
+            counters: counters::Pool::new(setup.thread_counter_bytes),
+            notes: Mutex::default(),
+            arrivals: AtomicU64::new(0),
+            preparing_ns: AtomicU64::new(0),
+            closing: AtomicBool::new(false),
+        });
+        let mut heap = heap::Heap::new(published.clone());
+        state.published().image.store(heap.store(AGENT)?.to_bits(), Relaxed);
+        state.published().sampling.store(setup.sampling.into(), Relaxed);
+        state.published().thread_counter_bytes.store(setup.thread_counter_bytes as u64, Relaxed);
+
+        let mut image =
+            File::from(memfd_create("whyprof-agent", MemfdFlags::CLOEXEC).context("cannot make a memory file")?);
+        image.write_all(AGENT).context("cannot write the agent to a memory file")?;
+        let service = service::Service::new(state.clone(), modules::Preparer::new(heap, setup.instrument));
+        let service = std::thread::Builder::new().name("whyprof-service".into()).spawn(|| service.run())?;
+        Ok(Self { state, image, service: Some(service), _presence: Presence::announce(published) })
+    }
+}
+
+impl std::ops::Deref for Session {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.closing.store(true, Relaxed);
+        service::ring(&self.shared().channel);
+        let _ = self.service.take().map(JoinHandle::join);
+    }
+}

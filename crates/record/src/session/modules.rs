@@ -1,0 +1,121 @@
+//! Prepares each ELF file that the program loads, once for all its processes.
+
+use super::heap::Heap;
+use super::{Instrument, State, locked};
+use anyhow::{Context, Result, ensure};
+use binary::{Elf, Symbols};
+use layout::heap::{self, Span, Text};
+use layout::x86_64::PAGE;
+use layout::x86_64::syscalls::Role;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+/// What a module is to the process that first loaded it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ModuleKind {
+    /// The program itself.
+    Executable,
+    /// A shared object.
+    Library,
+    /// The dynamic loader.
+    Loader,
+    /// The vDSO or the agent, which are never instrumented.
+    Provided,
+}
+
+/// An ELF file that some process of the run has loaded.
+pub struct Module {
+    /// What [`Location`](layout::Location)s call it.
+    pub number: u32,
+    /// See [`ModuleKind`].
+    pub kind: ModuleKind,
+    /// Its path, with links resolved.
+    pub path: PathBuf,
+    /// Its content.
+    pub elf: Arc<Elf>,
+    symbols: Mutex<Symbols>,
+}
+
+impl Module {
+    /// Its file name.
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into()
+    }
+
+    /// Its symbols and debug information, which are read as they are needed.
+    pub fn symbols(&self) -> MutexGuard<'_, Symbols> {
+        locked(&self.symbols)
+    }
+}
+
+pub struct Preparer {
+    heap: Heap,
+    instrument: Instrument,
+}
+
+impl Preparer {
+    pub fn new(heap: Heap, instrument: Instrument) -> Self {
+        Self { heap, instrument }
+    }
+
+    /// Numbers the module and publishes what the agent needs for it.
+    pub fn prepare(&mut self, state: &State, kind: ModuleKind, path: &Path, elf: Elf) -> Result<Span<heap::Module>> {
+        let text = text_of(&elf)?;
+        let elf = Arc::new(elf);
+        let number = locked(&state.modules).len() as u32 + 1;
+        let module =
+            Arc::new(Module { number, kind, path: path.into(), symbols: Symbols::new(elf.clone()).into(), elf });
+        let elf = &*module.elf;
+        let (rows, island) = std::thread::scope(|scope| {
+            let rows = scope.spawn(|| elf.unwind_table());
+            let island = self.island(state, &module);
+            (rows.join().unwrap_or_default(), island)
+        });
+        let published = heap::Module {
+            number,
+            eh_frame_hdr: island.eh_frame_hdr,
+            text: self.heap.store(&text)?,
+            rows: self.heap.store(&rows)?,
+            island: self.heap.store(if island.patches.is_empty() { &[] } else { &island.bytes[..] })?,
+            fixups: self.heap.store(&island.fixups)?,
+            patches: self.heap.store(&island.patches)?,
+            origins: self.heap.store(&island.origins)?,
+        };
+        locked(&state.modules).push(module);
+        self.heap.store(&[published])
+    }
+
+    fn island(&mut self, state: &State, module: &Module) -> rewrite::Island {
+        let mut builder = rewrite::Builder::new(&module.elf);
+        if module.elf.is_go() {
+            state.note(format!(
+                "{} holds Go code, whose small stacks have no room for hooks. Its own waits are not seen.",
+                module.name()
+            ));
+        } else if module.kind != ModuleKind::Provided {
+            let (in_loader, sampling) =
+                (module.kind == ModuleKind::Loader, state.published().sampling.load(Relaxed) != 0);
+            let skipped = builder
+                .hook_syscalls(|number| Role::of(number).is_some_and(|role| role.is_intercepted(in_loader, sampling)));
+            if let Some(first) = skipped.first() {
+                let (name, count, address) = (module.name(), skipped.len(), first.address.0);
+                state.note(format!("{count} system call sites in {name} were left alone, so waits there are not seen. At {address:#x}: {}.", first.reason));
+            }
+            (self.instrument)(module, &mut builder, state);
+        }
+        builder.finish()
+    }
+}
+
+fn text_of(elf: &Elf) -> Result<Vec<Text>> {
+    let pages = |segment: &binary::Segment| {
+        let end = segment.address.0.checked_add(segment.file_size)?.checked_next_multiple_of(PAGE)?;
+        let start = (segment.address.0 & !(PAGE - 1)).try_into().ok()?;
+        Some(Text { file_offset: segment.file_offset & !(PAGE - 1), start, end: end.try_into().ok()? })
+    };
+    let text: Option<Vec<Text>> = elf.segments().iter().filter(|segment| segment.executable).map(pages).collect();
+    let text = text.context("its code lies above 4 GiB")?;
+    ensure!(!text.is_empty(), "it has no code");
+    Ok(text)
+}

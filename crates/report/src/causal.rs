@@ -1,0 +1,204 @@
+//! The causal profile in words and tables.
+
+use crate::document::{Document, Tone};
+use crate::text::Detail;
+use crate::text::style::{command_line, duration, percent, shortened};
+use profile::Run;
+use profile::causal::{Causal, Curve, Gain, PointKind, Ranking, Target, TargetKind, Verdict};
+
+const SUMMARY_ROWS: usize = 8;
+const FULL_ROWS: usize = 40;
+/// A full report draws this many curves, beside those that show contention.
+const CURVES: usize = 5;
+const NAME_WIDTH: usize = 44;
+const SOURCE_WIDTH: usize = 48;
+/// The width of a drawn gain of 100%.
+const PLOT_WIDTH: f64 = 40.0;
+
+pub fn document(causal: &Causal, runs: &[Run], detail: Detail) -> Document {
+    let mut document = Document::default();
+    let command = runs.last().map_or("COMMAND".into(), |run| command_line(run.command.iter().map(String::as_str)));
+    let rankings = causal.rankings();
+    let (measured, unmeasured): (Vec<_>, Vec<_>) = rankings.iter().partition(|ranking| !ranking.curves.is_empty());
+    for ranking in &measured {
+        answer(&mut document, causal, ranking, detail);
+    }
+    if measured.is_empty() {
+        hottest(&mut document, causal, detail);
+        explain_emptiness(&mut document, causal, &command);
+    } else {
+        for Ranking { point, .. } in unmeasured {
+            document
+                .line(Tone::Neutral, format!("\"{}\" had {} visits, too few for an answer.", point.name, point.visits));
+        }
+    }
+    document
+}
+
+fn answer(document: &mut Document, causal: &Causal, ranking: &Ranking, detail: Detail) {
+    let Ranking { point, period_ns, curves } = ranking;
+    let pace = if period_ns.is_finite() { format!("one visit in {}, ", duration(*period_ns)) } else { String::new() };
+    let measure = if point.kind == PointKind::End { "the rate (not the latency) of " } else { "" };
+    document.heading(format!(
+        "What would speed up {measure}\"{}\" ({pace}{} experiments)",
+        point.name,
+        causal.experiments()
+    ));
+
+    let shown = if detail == Detail::Summary { SUMMARY_ROWS } else { FULL_ROWS };
+    let contended = |curve: &&Curve| curve.verdict == Verdict::Contention;
+    let listed = || curves.iter().take(shown).chain(curves.iter().skip(shown).filter(contended));
+    let total_ns = total_cpu_ns(causal);
+    let rows = listed().map(|curve| {
+        let (headline, cpu) = (curve.headline(), percent(curve.target.cpu_ns as f64 / total_ns));
+        let [faster, gain, interval] = if headline.percent == 0 { Default::default() } else { cells(headline) };
+        (
+            Tone::Neutral,
+            vec![name(curve.target), cpu, faster, gain, interval, verdict(curve.verdict).into(), source(curve.target)],
+        )
+    });
+    document.table(&["Target", ">CPU", ">Faster by", ">Saves", ">95% interval", "Verdict", "Source"], rows.collect());
+    conclude(document, curves);
+    if curves.len() > listed().count() {
+        document.line(Tone::Neutral, format!("{} more targets rank lower.", curves.len() - listed().count()));
+    }
+    if detail == Detail::Full {
+        let drawn = curves.iter().take(CURVES).chain(curves.iter().skip(CURVES).filter(contended));
+        drawn.filter(|curve| curve.gains.len() > 1).for_each(|curve| draw(document, curve));
+    }
+}
+
+fn conclude(document: &mut Document, curves: &[Curve]) {
+    let first = |verdict| curves.iter().find(|curve| curve.verdict == verdict);
+    let (tone, conclusion) = match (first(Verdict::Helps), first(Verdict::TooLittleData)) {
+        (Some(best), _) => {
+            let ([faster, gain, interval], name) = (cells(best.headline()), &best.target.name);
+            (
+                Tone::Good,
+                format!(
+                    "Optimise {name}: removing {faster} of its time saves {gain} of the time per visit ({interval})."
+                ),
+            )
+        }
+        (None, _) if curves.iter().all(|curve| curve.gains.len() == 1) => (
+            Tone::Neutral,
+            "No speed-up was measured: the experiments were all at 0%, or the target did not run during them.".into(),
+        ),
+        (None, Some(_)) => (
+            Tone::Neutral,
+            "No gain is certain yet. Run for longer, or add experiments with --runs N or --append.".into(),
+        ),
+        (None, None) => (
+            Tone::Neutral,
+            "None of these would help on its own: the time goes to several threads alike, or to waiting.".into(),
+        ),
+    };
+    document.line(tone, conclusion);
+    if let Some(curve) = first(Verdict::Contention) {
+        let name = &curve.target.name;
+        document.line(
+            Tone::Bad,
+            format!("Speeding up {name} slows the program: it contends for a lock or a core. Make it run less often."),
+        );
+    }
+}
+
+fn draw(document: &mut Document, curve: &Curve) {
+    let place = curve.target.function.as_ref().map_or(String::new(), |function| format!(", in {function}"));
+    document.heading(format!("{}{place}: {}", curve.target.name, verdict(curve.verdict)));
+    let column = |share: f64| (share.clamp(-0.25, 1.0) * PLOT_WIDTH).round() as i32;
+    let leftmost = curve.gains.iter().map(|gain| column(gain.share.low)).min().unwrap_or(0);
+    let rows = curve.gains.iter().skip(1).map(|gain| {
+        let [low, value, high] = [gain.share.low, gain.share.value, gain.share.high].map(column);
+        let mark = |at: i32| match at {
+            _ if at == value => '●',
+            0 => '│',
+            _ if (low..=high).contains(&at) => '─',
+            _ => ' ',
+        };
+        let plot = (leftmost..=high.max(0)).map(mark).collect();
+        (Tone::Neutral, cells(*gain).into_iter().chain([gain.experiments.to_string(), plot]).collect())
+    });
+    document.table(&[">Faster by", ">Saves", ">95% interval", ">Experiments", ""], rows.collect());
+}
+
+fn hottest(document: &mut Document, causal: &Causal, detail: Detail) {
+    let has_lines = causal.targets.iter().any(|target| target.kind == TargetKind::Line && target.cpu_ns > 0);
+    let kind = if has_lines { TargetKind::Line } else { TargetKind::Function };
+    let mut targets: Vec<&Target> =
+        causal.targets.iter().filter(|target| target.kind == kind && target.cpu_ns > 0).collect();
+    targets.sort_by_key(|target| std::cmp::Reverse(target.cpu_ns));
+    targets.truncate(if detail == Detail::Summary { SUMMARY_ROWS } else { FULL_ROWS });
+    let total_ns = total_cpu_ns(causal);
+    if targets.is_empty() {
+        return document.line(
+            Tone::Neutral,
+            "No running time was sampled: the program ran for too short a time, or only waited.".into(),
+        );
+    }
+    document.heading(format!("Where the time went (about {} of CPU time, from samples)", duration(total_ns)));
+    let rows = targets.into_iter().map(|target| {
+        let function = shortened(target.function.as_deref().unwrap_or_default(), NAME_WIDTH);
+        (Tone::Neutral, vec![name(target), percent(target.cpu_ns as f64 / total_ns), function, source(target)])
+    });
+    document.table(&["Target", ">CPU", "Function", "Source"], rows.collect());
+}
+
+fn explain_emptiness(document: &mut Document, causal: &Causal, command: &str) {
+    let visited = |kind: fn(PointKind) -> bool| causal.points.iter().any(|point| point.visits > 0 && kind(point.kind));
+    let lines = if causal.experiments() > 3 && visited(|kind| kind != PointKind::Begin) {
+        vec!["No experiment found a target to speed up, so there is no causal profile.".into()]
+    } else if causal.points.iter().any(|point| point.name == "end-to-end") {
+        vec![
+            "Each run is one experiment, and there were too few for a causal profile.".into(),
+            format!("  Make more runs:  whyprof causal --end-to-end --runs 30 -- {command}"),
+        ]
+    } else if causal.points.iter().any(|point| point.kind != PointKind::Begin) {
+        vec![
+            "The progress points were visited too seldom, or for too short a time, for a causal profile.".into(),
+            "An experiment takes 75 ms and six visits. Run for longer, or choose a busier point.".into(),
+            format!("  Or time whole runs:  whyprof causal --end-to-end --runs 30 -- {command}"),
+        ]
+    } else {
+        vec![
+            "No progress point was reached, so there is no causal profile.".into(),
+            format!("  Count a call as progress:  whyprof causal --progress call:write -- {command}"),
+            format!("  Or time whole runs:        whyprof causal --end-to-end --runs 30 -- {command}"),
+        ]
+    };
+    lines.into_iter().for_each(|line| document.line(Tone::Neutral, line));
+}
+
+/// Each sample that has an owner has one function.
+fn total_cpu_ns(causal: &Causal) -> f64 {
+    let functions = causal.targets.iter().filter(|target| target.kind == TargetKind::Function);
+    functions.map(|target| target.cpu_ns as f64).sum::<f64>().max(1.0)
+}
+
+fn cells(Gain { percent: faster, share, .. }: Gain) -> [String; 3] {
+    [format!("{faster}%"), percent(share.value), format!("{} to {}", percent(share.low), percent(share.high))]
+}
+
+/// A line loses the start of its path, and a function the end of its name.
+fn name(target: &Target) -> String {
+    match (target.kind, target.name.char_indices().nth_back(NAME_WIDTH - 1)) {
+        (TargetKind::Line, Some((at, _))) if at > 0 => {
+            let end = &target.name[at..];
+            format!("…{}", end.find('/').map_or(end, |slash| &end[slash..]))
+        }
+        _ => shortened(&target.name, NAME_WIDTH),
+    }
+}
+
+fn source(target: &Target) -> String {
+    shortened(target.source.as_deref().unwrap_or_default(), SOURCE_WIDTH)
+}
+
+fn verdict(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Helps => "helps",
+        Verdict::Contention => "contention",
+        Verdict::NoEffect => "no effect",
+        Verdict::TooLittleData => "too little data",
+    }
+}

@@ -1,0 +1,69 @@
+//! What the profiling commands have in common.
+
+use crate::output::{self, ProfileFlags};
+use anyhow::Result;
+use profile::Profile;
+use profile::file::Destination;
+use record::session::{Program, Running, Window};
+use report::text::Detail;
+use report::text::style::{command_line, plain};
+use std::ffi::OsString;
+use std::time::Duration;
+
+/// The flags of every command that profiles a program.
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Start to measure this long after the program starts, in seconds or as 500ms, 2m
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    delay: Option<Duration>,
+    /// Measure for this long. The profile is then stored, and the program runs on
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    duration: Option<Duration>,
+    #[command(flatten)]
+    profile: ProfileFlags,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+fn time(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds
+        .or_else(|| humantime::parse_duration(text).ok())
+        .ok_or_else(|| "write it in seconds, or as 500ms or 2m".into())
+}
+
+impl Flags {
+    /// Checks all that can be checked before the program runs. A new profile's name starts with `stem`.
+    pub fn check(self, stem: &str) -> Result<(Program, Window, Destination)> {
+        anyhow::ensure!(
+            self.duration != Some(Duration::ZERO),
+            "--duration 0 would measure nothing. Give a longer time"
+        );
+        let program = Program::new(self.command)?;
+        let window = Window { delay: self.delay.unwrap_or_default(), duration: self.duration };
+        Ok((program, window, self.profile.destination(stem)?))
+    }
+}
+
+/// Stores the profile and sums it up, then waits for the program and returns its status.
+/// A `mistake` that only the run could show is whyprof's own failure.
+pub fn conclude(destination: &Destination, profile: Profile, last: Running, mistake: Option<anyhow::Error>) -> u8 {
+    let saved = destination.save(profile).map_err(anyhow::Error::from);
+    if let (Ok((path, whole)), None) = (&saved, &mistake) {
+        let path = path.to_string_lossy();
+        let next = command_line(["whyprof", "report", path.strip_prefix("./").unwrap_or(&path)]);
+        output::tell(&format!(
+            "\n{}\nThe whole report: {}\n",
+            report::text::render(whole, Detail::Summary),
+            plain(&next)
+        ));
+    }
+    let failures: Vec<anyhow::Error> = mistake.into_iter().chain(saved.err()).collect();
+    failures.iter().for_each(output::tell_error);
+    if last.runs_on() {
+        output::tell("The program runs on, unmeasured. whyprof ends when it does.\n");
+    }
+    let status = last.finish();
+    if failures.is_empty() { status } else { crate::FAILURE }
+}
