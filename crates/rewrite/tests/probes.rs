@@ -90,7 +90,7 @@ fn call_frame_information_agrees_with_the_origins() {
         else {
             panic!("{row:?}")
         };
-        assert_eq!(cfa + stack, origin.pushed.into());
+        assert_eq!(cfa + stack, i64::from(origin.pushed));
         let Some(gimli::RegisterRule::ValExpression(caller)) = row.register(gimli::X86_64::RA) else { panic!() };
         assert_eq!(caller.get(&frames).unwrap().0[1..], u64::from(origin.address).to_le_bytes());
     }

@@ -20,12 +20,12 @@ unsafe extern "C" fn start(_: i32, arguments: *const *const c_char, environment:
     unsafe { Environment::conceal(environment) };
     drop(directions.descriptor.map(Descriptor));
     let Some(link) = Link::attach(directions.segments) else { return };
-    thread::begin_process(link);
     for (index, object) in loader::objects().enumerate() {
         if let Some(answer) = introduce(link, object, index == 0, name) {
             modules::add(link, answer, object.bias);
         }
     }
+    thread::begin_process(link);
 }
 
 /// Asks `record` about an object that was loaded at start-up.

@@ -207,7 +207,8 @@ impl Targets {
                 "No sample fell in a function named {name}. Check the name against those that took time. \
                  If it is in a system library, name that with --binary-scope."
             )),
-            _ if lacks(|_| true) => state.note("No sampled code matches --binary-scope and --source-scope. Check the patterns: % stands for anything.".into()),
+            _ if self.entries.is_empty() && !self.scope.limits_binaries() && !self.scope.limits_sources() => {}
+_ if lacks(|_| true) => state.note("No sampled code matches --binary-scope and --source-scope. Check the patterns: % stands for anything.".into()),
             _ if lacks(|entry| entry.line.is_some()) => state.note("The code that ran has no line tables, so the targets are functions. Build with -g, or install its debug files, for lines.".into()),
             _ => {}
         }
