@@ -43,7 +43,7 @@ pub struct Args {
     /// Give up on a sure verdict after this long, per benchmark [default: 20s]
     #[arg(long, value_name = "TIME", help_heading = "How long")]
     budget: Option<Span>,
-    /// Run each command at least N times [default: 12, or 3 with --budget]
+    /// Run each command at least N times
     #[arg(short, long, value_name = "N", help_heading = "How long")]
     min_runs: Option<Runs>,
     /// Give up on a sure verdict after N runs of each command
@@ -139,14 +139,14 @@ impl Args {
             Request { commands: self.commands, names: self.names, builds: self.builds, suite: self.suite, options }
                 .plans()?;
         let manner = Manner { show_output: self.show_output, vary: !self.no_vary, counters: !self.no_counters };
-        // The launchers are forked before an old profile is read, whose size they would inherit.
-        let session = record::compare::Session::open(manner)?;
         let destination = self.profile.destination("compare")?;
         record::interrupt::watch();
 
         let mut new = Profile::default();
         let mut bar = Bar::new(!self.show_output);
-        let ran = session.run(&plans, &mut new, &mut |progress| bar.show(progress.fraction, || describe(progress)));
+        let ran = record::compare::run(&plans, manner, &mut new, &mut |progress| {
+            bar.show(progress.fraction, || describe(progress))
+        });
         drop(bar);
         if new.compare.is_empty() {
             ran?;

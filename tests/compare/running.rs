@@ -70,16 +70,16 @@ fn every_run_reads_the_input_and_output_is_shown_on_request() {
 #[test]
 fn peak_memory_is_the_commands_own() {
     let desk = Desk::default();
-    desk.0.compile("tests/programs/compare/touch.c", &[]);
-    // Thousands of results, read from the file and held in memory, make whyprof far larger than the commands.
-    desk.compare(0, &["-o", "out", "-r", "1500", "./touch 0", "./touch 0"]);
+    desk.0.compile("tests/programs/compare/touch.c", &["-static"]);
+    // whyprof is larger than the smaller command, and grows with its results.
+    desk.compare(0, &["-o", "out", "-r", "300", "./touch 0", "./touch 0"]);
     desk.compare(0, &["-o", "out", "--append", "-r", "5", "--metric", "memory", "./touch 0", "./touch 64"]);
     let json = desk.json();
     let mib = |benchmark: usize, side: usize| {
         number(&json["benchmarks"][benchmark]["sides"][side]["metrics"]["memory"]["max"]) / f64::from(1 << 20)
     };
     assert!(
-        mib(0, 0).max(mib(1, 0)) < 3.0 && (63.0..68.0).contains(&mib(1, 1)),
+        mib(0, 0).max(mib(1, 0)) < 1.5 && (63.0..68.0).contains(&mib(1, 1)),
         "{:?}",
         [mib(0, 0), mib(1, 0), mib(1, 1)]
     );

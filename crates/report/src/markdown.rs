@@ -7,6 +7,7 @@ use profile::Profile;
 pub fn render(profile: &Profile) -> String {
     let documents = crate::documents(profile, Detail::Summary);
     let mut sections: Vec<String> = documents.iter().map(|section| section.markdown()).collect();
+    sections.extend((!profile.compare.is_empty()).then(|| crate::compare::folded(&profile.compare)));
     sections.extend(profile.notes.iter().map(|note| format!("Note: {}\n", escape(note))));
     sections.join("\n")
 }

@@ -13,7 +13,7 @@ pub use record::compare::Invocation;
 use profile::Profile;
 use profile::compare::{Metric, Rule};
 use profile::interval::Interval;
-use record::compare::{Contender, Manner, Plan, Session};
+use record::compare::{Contender, Manner, Plan};
 use std::fmt;
 
 /// A command against the first one. Each ratio is that of a typical pair of runs, with its 95% interval.
@@ -35,7 +35,7 @@ pub fn ratios(runs: usize, commands: &[Invocation]) -> Vec<Ratio> {
     let plan = Plan { warmup: 1, ..Plan::new(commands.iter().map(side).collect(), Rule::fixed(runs)) };
     let mut profile = Profile::default();
     let manner = Manner { show_output: false, vary: true, counters: false };
-    Session::open(manner).unwrap().run(&[plan], &mut profile, &mut |_| {}).unwrap();
+    record::compare::run(&[plan], manner, &mut profile, &mut |_| {}).unwrap();
     let benchmark = &profile.compare[0];
     for (side, command) in commands.iter().enumerate() {
         assert!(benchmark.failed(side) == 0, "{:?} from {command:?}", benchmark.failures(side));

@@ -7,11 +7,13 @@
 mod groups;
 mod metric;
 mod pairs;
+mod schedule;
 mod stopping;
 mod summary;
 mod verdict;
 
 pub use metric::{Metric, Unit};
+pub use schedule::Schedule;
 pub use stopping::{Referee, Rule};
 pub use summary::Summary;
 pub use verdict::{Basis, Comparison, Doubt, Verdict};
@@ -34,8 +36,6 @@ pub struct Benchmark {
     pub family: usize,
     /// A checksum of the executables and of whatever else must be equal before sittings are pooled.
     pub conditions: u32,
-    /// The peak memory that the system reports for a command that needs none.
-    pub memory_floor_bytes: u64,
     /// Oldest first.
     pub sittings: Vec<Sitting>,
 }

@@ -8,8 +8,6 @@ use serde::Serialize;
 
 /// With fewer pairs, a program that has two speeds fools any test more often than one time in twenty.
 pub(super) const FEWEST_PAIRS: usize = 3;
-/// The fewest fresh runs that can confirm a regression: five heads in a row are rarer than one in twenty.
-pub(super) const FEWEST_FRESH: usize = 5;
 
 /// How a candidate stands to the baseline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -161,7 +159,7 @@ impl Benchmark {
         let shown_again = |&first: &usize| {
             let fresh = Pairs::new(self, side, self.criterion.metric, first).ungrouped();
             let log = if basis == Basis::Mean { fresh.of_means(0.9) } else { fresh.typical(0.9) };
-            fresh.len() >= FEWEST_FRESH && log.is_some_and(|log| self.cost(log).low > 0.0)
+            fresh.len() >= FEWEST_PAIRS && log.is_some_and(|log| self.cost(log).low > 0.0)
         };
         !sitting.confirms || sitting.fresh_from.get(&side).is_some_and(shown_again)
     }

@@ -1,10 +1,10 @@
 //! Runs that never happened.
 
-use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 use rand_distr::{Pareto, StandardNormal};
 use std::time::Duration;
 use whyprof_profile::Profile;
-use whyprof_profile::compare::{Benchmark, Criterion, Failure, Metric, Referee, Rule, Sample, Side};
+use whyprof_profile::compare::{Benchmark, Criterion, Failure, Metric, Referee, Rule, Sample, Schedule, Side};
 
 /// A run takes about this long, so a budget in seconds is about five times as many blocks.
 const RUN_SECONDS: f64 = 0.1;
@@ -53,23 +53,17 @@ impl Machine {
             let speed = [1.0, self.ratio * factor(self.between_sittings, random)];
             let (phase, mut now, mut wander) = (random.random_range(0.0..4.0), 0.0, 1.0);
             let mut referee = Referee::new(rule, Benchmark { family: self.family, ..empty(self.builds) });
-            let mut turns = [Vec::new(), Vec::new()];
+            let mut schedule = Schedule::new(&self.builds);
             loop {
                 let mut block = vec![timed(0.0); 2];
-                let first = random.random_range(0..2);
-                for side in [first, 1 - first] {
-                    if turns[side].is_empty() {
-                        turns[side].extend(0..self.builds[side]);
-                        turns[side].shuffle(random);
-                    }
-                    let build = turns[side].pop().unwrap();
+                for (position, (side, build)) in schedule.block(random).into_iter().enumerate() {
                     wander *= factor(0.01, random);
                     let disturbed = match self.noise {
                         Noise::Drift if (now + phase) % 4.0 < 2.0 => 1.12 * wander,
                         Noise::Drift => wander,
                         Noise::HeavyTails => 1.0 + random.sample(Pareto::new(0.02, 1.5).unwrap()),
                         Noise::TwoModes if random.random_bool(0.3) => 1.5,
-                        Noise::Order if side != first => 0.95,
+                        Noise::Order if position > 0 => 0.95,
                         _ => 1.0,
                     };
                     let seconds = RUN_SECONDS * speed[side] * luck[side][build] * disturbed * factor(0.03, random);
@@ -105,7 +99,6 @@ fn empty(builds: [usize; 2]) -> Benchmark {
         criterion: Criterion::default(),
         family: 1,
         conditions: 0,
-        memory_floor_bytes: 0,
         sittings: Vec::new(),
     }
 }

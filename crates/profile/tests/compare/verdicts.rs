@@ -21,7 +21,7 @@ fn until_sure(block: impl Fn(usize) -> [Sample; 2]) -> Benchmark {
 #[test]
 fn the_threshold_parts_the_verdicts() {
     let verdicts = [98.0, 99.5, 100.0, 100.5, 102.0].map(|new| until_sure(|n| steady(n, 100.0, new)));
-    assert_eq!(verdicts.each_ref().map(Benchmark::runs), [12, 21, 21, 21, 12]);
+    assert_eq!(verdicts.each_ref().map(Benchmark::runs), [12, 21, 21, 21, 6]);
     let [faster, same, slower] = [Verdict::Faster, Verdict::Same, Verdict::Slower];
     assert_eq!(verdicts.map(|it| it.comparison(1).verdict), [faster, same, same, same, slower]);
 }
@@ -74,14 +74,13 @@ fn a_failure_blocks_faster_but_not_slower() {
 
 #[test]
 fn a_regression_that_does_not_return_is_not_reported() {
-    let passing = |n| steady(n, 100.0, if n < 10 { 110.0 } else { 99.9 });
-    let brief = Rule { max_runs: 14, ..Rule::until_sure(None) };
-    assert_eq!(fixed(14, passing).comparison(1).verdict, Verdict::Slower);
-    assert_eq!(scripted(brief, Criterion::default(), passing).comparison(1).verdict, Verdict::Inconclusive);
+    let passing = |blocks| move |n| steady(n, 100.0, if n < blocks { 110.0 } else { 99.9 });
+    assert_eq!(until_sure(passing(3)).comparison(1).verdict, Verdict::Same);
+    assert_eq!(fixed(10, passing(10)).comparison(1).verdict, Verdict::Slower);
     let confirming = Rule { confirm: true, ..Rule::fixed(10) };
-    assert_eq!(scripted(confirming, Criterion::default(), passing).comparison(1).verdict, Verdict::Inconclusive);
+    assert_eq!(scripted(confirming, Criterion::default(), passing(10)).comparison(1).verdict, Verdict::Inconclusive);
     let lasting = scripted(confirming, Criterion::default(), |n| steady(n, 100.0, 110.0));
-    assert_eq!((lasting.comparison(1).verdict, lasting.runs()), (Verdict::Slower, 16));
+    assert_eq!((lasting.comparison(1).verdict, lasting.runs()), (Verdict::Slower, 14));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! A command with all that it runs with.
 
 use crate::command;
-use crate::sys::launcher::{Image, Output};
+use crate::sys::launcher::Image;
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -58,19 +58,15 @@ impl Invocation {
         named.and_then(|word| command::find(word.as_ref()).ok()).or_else(|| self.program().ok())
     }
 
-    pub(super) fn image(&self, output: Output) -> Result<Image> {
+    /// Finds the program.
+    pub(super) fn image(&self) -> Result<Image> {
         let mut program = self.program()?;
         if !self.folder.as_os_str().is_empty() {
             program = std::path::absolute(program)?;
         }
         let inherited = std::env::vars_os().filter(|(name, _)| !self.environment.contains_key(name));
         let entries = inherited.chain(self.environment.clone()).map(|(name, value)| [name, value].join("=".as_ref()));
-        Image::new(
-            [&program, &self.folder, self.input_path()],
-            &self.words,
-            &entries.collect::<Vec<OsString>>(),
-            output,
-        )
-        .with_context(|| format!("cannot run `{}`", self.line))
+        Image::new([&program, &self.folder, self.input_path()], &self.words, &entries.collect::<Vec<OsString>>())
+            .with_context(|| format!("cannot run `{}`", self.line))
     }
 }

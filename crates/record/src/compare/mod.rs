@@ -18,7 +18,7 @@ pub use values::{Percent, Runs, Span};
 pub use words::Shell;
 
 use crate::interrupt;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use profile::Profile;
 use profile::compare::{Benchmark, Criterion, Failure, Rule, Title};
 use runner::Runner;
@@ -111,28 +111,23 @@ pub struct Progress<'a> {
     pub fraction: f64,
 }
 
-/// The processes that start the commands.
-pub struct Session(Runner);
-
-impl Session {
-    /// Call this while whyprof is small: its size now is the least peak memory that a command can show.
-    pub fn open(manner: Manner) -> Result<Self> {
-        Runner::new(manner).map(Self)
+/// Runs `plans` one after the other, until an error or a signal. What was measured is in `profile` either way.
+pub fn run(plans: &[Plan], manner: Manner, profile: &mut Profile, progress: &mut dyn FnMut(Progress)) -> Result<()> {
+    if manner.vary {
+        crate::sys::launcher::randomise_addresses();
     }
-
-    /// Runs `plans` one after the other, until an error or a signal. What was measured is in `profile` either way.
-    pub fn run(mut self, plans: &[Plan], profile: &mut Profile, progress: &mut dyn FnMut(Progress)) -> Result<()> {
-        let family = plans.iter().map(|plan| plan.sides.len() - 1).sum();
-        let outcome = plans.iter().enumerate().take_while(|_| !interrupt::requested()).try_for_each(|(done, plan)| {
-            let whole = |part| (done as f64 + part) / plans.len() as f64;
-            let mut tell = |stage, part| progress(Progress { plan, stage, fraction: whole(part) });
-            sitting::hold(plan, family, &mut self.0, profile, &mut tell)
-        });
-        if (1..plans.len()).contains(&profile.compare.len()) {
-            profile.note(format!("only {} of the suite's {} benchmarks ran.", profile.compare.len(), plans.len()));
-        }
-        outcome
+    let family = plans.iter().map(|plan| plan.sides.len() - 1).sum();
+    let outcome = plans.iter().enumerate().take_while(|_| !interrupt::requested()).try_for_each(|(done, plan)| {
+        let whole = |part| (done as f64 + part) / plans.len() as f64;
+        let mut tell = |stage, part| progress(Progress { plan, stage, fraction: whole(part) });
+        let held =
+            Runner::new(plan, manner).and_then(|mut runner| sitting::hold(&mut runner, family, profile, &mut tell));
+        plan.title.iter().fold(held, |held, title| held.with_context(|| format!("in the benchmark {title}")))
+    });
+    if (1..plans.len()).contains(&profile.compare.len()) {
+        profile.note(format!("only {} of the suite's {} benchmarks ran.", profile.compare.len(), plans.len()));
     }
+    outcome
 }
 
 /// The status of a command that never succeeded (124 if it timed out), or else 1 if a limit is broken.

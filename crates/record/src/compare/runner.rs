@@ -5,10 +5,11 @@ use super::figure::Search;
 use super::{Figure, Invocation, Manner, Plan};
 use crate::sys::launcher::{Exit, Image, Launcher, Output, Refusal};
 use crate::{command, interrupt};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use profile::compare::{Failure, Metric, Readings};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process};
+use std::ffi::CStr;
 use std::fs;
 use std::io::{self, Read, Write};
 use std::time::{Duration, Instant};
@@ -22,44 +23,44 @@ pub(super) struct Ready<'a> {
     image: Image,
 }
 
-/// Runs commands, one at a time.
-pub(super) struct Runner {
-    pub manner: Manner,
-    pub counters: Counters,
-    measured: Launcher,
-    /// Chores have a launcher of their own, so that a server that one starts is neither counted nor ended with a run.
-    chores: Launcher,
+impl<'a> Ready<'a> {
+    pub fn new(invocation: &'a Invocation) -> Result<Self> {
+        Ok(Self { invocation, image: invocation.image()? })
+    }
 }
 
-impl Runner {
-    pub fn new(manner: Manner) -> Result<Self> {
-        let fork = |randomise| Launcher::fork(randomise).context("cannot start a process");
-        let (measured, chores) = (fork(manner.vary)?, fork(false)?);
+/// Runs the commands of one plan, one at a time.
+pub(super) struct Runner<'a> {
+    pub plan: &'a Plan,
+    pub manner: Manner,
+    counters: Counters,
+    measured: Launcher,
+    /// Chores have a launcher of their own, so that a server that one starts is neither counted nor ended with a run.
+    chores: Option<Launcher>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(plan: &'a Plan, manner: Manner) -> Result<Self> {
+        let measured = spawn(manner, plan.figure.is_some())?;
         let counters = if manner.counters { Counters::open(measured.pid()) } else { Counters::default() };
-        Ok(Self { manner, counters, measured, chores })
-    }
-
-    /// Finds the program. Its output is read if there is a `figure` to look for.
-    pub fn ready<'a>(&self, invocation: &'a Invocation, figure: Option<&Figure>) -> Result<Ready<'a>> {
-        let unread = if self.manner.show_output { Output::Inherit } else { Output::Discard };
-        Ok(Ready { invocation, image: invocation.image(figure.map_or(unread, |_| Output::Capture))? })
-    }
-
-    /// The least peak memory that a command can show, which is the launcher's own.
-    pub fn memory_floor_bytes(&self) -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.measured.pid())).unwrap_or_default();
-        let kib =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
-        kib.unwrap_or(0) * 1024
+        ensure!(
+            !counters.lacks(plan.criterion.metric),
+            "there is no hardware counter for {}: most virtual machines and containers have none, and \
+             kernel.perf_event_paranoid above 2 forbids them. --metric cpu comes nearest",
+            plan.criterion.metric.words()
+        );
+        Ok(Self { plan, manner, counters, measured, chores: None })
     }
 
     /// Runs the command that `flag` gave. It must succeed, unless a signal ends it.
     /// One that starts after a signal, as the clean-up may, runs to its end.
     pub fn chore(&mut self, flag: &str, chore: &Ready) -> Result<()> {
+        let launcher = self.chores.take().map_or_else(|| spawn(self.manner, false), Ok)?;
+        let launcher = self.chores.insert(launcher);
         let heeds_signals = !interrupt::requested();
-        self.chores.start(&chore.image, b"")?;
-        wait(&self.chores, || (!heeds_signals || !interrupt::requested()).then_some(NAP), &mut |_| {})?;
-        let status = command::exit_status(finish(&mut self.chores, chore)?.status);
+        launcher.start(&chore.image, None)?;
+        wait(launcher, || (!heeds_signals || !interrupt::requested()).then_some(NAP), &mut |_| {})?;
+        let status = command::exit_status(finish(launcher, chore)?.status);
         if status != 0 && !(heeds_signals && interrupt::requested()) {
             let advice = if self.manner.show_output { "" } else { ". See what it says with --show-output" };
             bail!("the {flag} command `{}` failed with status {status}{advice}", chore.invocation.line);
@@ -68,7 +69,8 @@ impl Runner {
     }
 
     /// Measures one run, with `padding` in its environment. After a signal the result means nothing.
-    pub fn measure(&mut self, plan: &Plan, command: &Ready, padding: &[u8]) -> Result<Result<Readings, Failure>> {
+    pub fn measure(&mut self, command: &Ready, padding: Option<&CStr>) -> Result<Result<Readings, Failure>> {
+        let plan = self.plan;
         let mut search = plan.figure.as_ref().map(Figure::search);
         let mut read = |output: &[u8]| {
             search.iter_mut().for_each(|search| search.feed(output));
@@ -101,17 +103,24 @@ impl Runner {
     }
 }
 
-fn readings(exit: &Exit) -> impl Iterator<Item = (Metric, f64)> {
+fn spawn(manner: Manner, captures: bool) -> Result<Launcher> {
+    let unread = if manner.show_output { Output::Inherit } else { Output::Discard };
+    Launcher::spawn(if captures { Output::Capture } else { unread })
+        .context("cannot start the process that starts the commands. It needs /proc, and vm.memfd_noexec at 0")
+}
+
+fn readings(Exit { wall_ns, usage, .. }: &Exit) -> impl Iterator<Item = (Metric, f64)> {
+    let [user, system] = [usage.ru_utime, usage.ru_stime].map(|time| (time.tv_sec * 1_000_000 + time.tv_usec) * 1000);
     let readings = [
-        (Metric::Wall, exit.wall_ns),
-        (Metric::Cpu, exit.user_ns + exit.system_ns),
-        (Metric::User, exit.user_ns),
-        (Metric::System, exit.system_ns),
-        (Metric::Memory, exit.peak_bytes),
-        (Metric::MinorFaults, exit.minor_faults),
-        (Metric::MajorFaults, exit.major_faults),
-        (Metric::VoluntarySwitches, exit.voluntary_switches),
-        (Metric::InvoluntarySwitches, exit.involuntary_switches),
+        (Metric::Wall, *wall_ns as i64),
+        (Metric::Cpu, user + system),
+        (Metric::User, user),
+        (Metric::System, system),
+        (Metric::Memory, usage.ru_maxrss * 1024),
+        (Metric::MinorFaults, usage.ru_minflt),
+        (Metric::MajorFaults, usage.ru_majflt),
+        (Metric::VoluntarySwitches, usage.ru_nvcsw),
+        (Metric::InvoluntarySwitches, usage.ru_nivcsw),
     ];
     readings.into_iter().map(|(metric, value)| (metric, value as f64))
 }

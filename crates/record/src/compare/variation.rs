@@ -2,6 +2,7 @@
 
 use rand::{Rng, RngExt, seq::SliceRandom};
 use rustix::fs::{Advice, fadvise};
+use std::ffi::CString;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -10,35 +11,13 @@ use std::time::{Duration, Instant};
 
 /// The environment lies above the stack, so a page of padding reaches every alignment of the stack.
 const PADDING_BYTES: usize = 4096;
-/// Reloading may take this long at once, and after that one part in [`RELOAD_ONE_IN`] of the time.
-const RELOAD_HEAD_START: Duration = Duration::from_millis(20);
-const RELOAD_ONE_IN: u32 = 25;
+/// Reloading may take one part in so many of the time.
+const RELOAD_ONE_IN: u32 = 50;
 
 /// An environment variable of a random length.
-pub(super) fn padding(random: &mut impl Rng) -> Vec<u8> {
-    let mut variable = b"WHYPROF_PADDING=".to_vec();
-    variable.resize(variable.len() + random.random_range(0..PADDING_BYTES), b'x');
-    variable
-}
-
-/// Deals out builds: each round uses every build of a side once, in a new order.
-pub(super) struct Turns {
-    builds: usize,
-    left: Vec<usize>,
-}
-
-impl Turns {
-    pub fn new(builds: usize) -> Self {
-        Self { builds, left: Vec::new() }
-    }
-
-    pub fn next(&mut self, random: &mut impl Rng) -> usize {
-        if self.left.is_empty() {
-            self.left.extend(0..self.builds);
-            self.left.shuffle(random);
-        }
-        self.left.pop().expect("a side has a build")
-    }
+pub(super) fn padding(random: &mut impl Rng) -> CString {
+    let length = random.random_range(0..PADDING_BYTES);
+    CString::new(format!("WHYPROF_PADDING={}", "x".repeat(length))).expect("it holds no NUL")
 }
 
 /// Gives executables a fresh copy in memory.
@@ -65,7 +44,7 @@ impl Reloader {
 
     /// Reloads all the files, unless that has taken its share of the `elapsed` time.
     pub fn reload(&mut self, elapsed: Duration, random: &mut impl Rng) {
-        if self.files.is_empty() || self.spent > RELOAD_HEAD_START + elapsed / RELOAD_ONE_IN {
+        if self.files.is_empty() || self.spent > elapsed / RELOAD_ONE_IN {
             return;
         }
         let began = Instant::now();
@@ -82,5 +61,31 @@ impl Reloader {
             let _ = io::copy(&mut io::BufReader::with_capacity(1 << 16, file), &mut io::sink());
         }
         self.spent += began.elapsed();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn different_files_are_read_from_disk_again_within_their_share_of_the_time() {
+        const BYTES: usize = 1 << 20;
+        // The temporary folder may have no disk behind it.
+        let folder = tempfile::tempdir_in(std::env::current_exe().unwrap().parent().unwrap()).unwrap();
+        let files = ["old", "new"].map(|name| folder.path().join(name));
+        files.iter().for_each(|file| std::fs::write(file, vec![1; BYTES]).unwrap());
+        let read_so_far = || {
+            let io = std::fs::read_to_string("/proc/thread-self/io").unwrap();
+            io.lines().find_map(|line| line.strip_prefix("read_bytes: ")?.parse::<usize>().ok()).unwrap()
+        };
+        let files_read = |reloader: &mut Reloader, seconds| {
+            let before = read_so_far();
+            reloader.reload(Duration::from_secs(seconds), &mut rand::rng());
+            (read_so_far() - before) / BYTES
+        };
+        let mut reloader = Reloader::new(files.to_vec());
+        assert_eq!([0, 0, 3600].map(|seconds| files_read(&mut reloader, seconds)), [2, 0, 2]);
+        assert_eq!(files_read(&mut Reloader::new(vec![files[0].clone(); 2]), 0), 0);
     }
 }

@@ -45,3 +45,28 @@ impl Counter {
         (counted >= wanted).then_some(count)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::launcher::{Image, Launcher, Output};
+    use std::path::Path;
+
+    /// Page faults stand in for hardware events, which few test machines have.
+    #[test]
+    fn each_command_of_a_launcher_is_counted_by_itself() {
+        let mut launcher = Launcher::spawn(Output::Discard).unwrap();
+        let mut counter = match Counter::open(launcher.pid(), perf::PERF_TYPE_SOFTWARE, perf::PERF_COUNT_SW_PAGE_FAULTS)
+        {
+            Ok(counter) => counter,
+            Err(error) => return assert_eq!(error.kind(), io::ErrorKind::PermissionDenied),
+        };
+        for script in ["/bin/true; /bin/true; /bin/true; :", ":"] {
+            let paths = ["/bin/sh", "", "/dev/null"].map(Path::new);
+            launcher.start(&Image::new(paths, &["sh", "-c", script], &["A=1"]).unwrap(), None).unwrap();
+            let faults = launcher.finish().unwrap().unwrap().usage.ru_minflt as u64;
+            let counted = counter.take().unwrap();
+            assert!((faults / 2..faults + 20).contains(&counted), "{counted} of {faults}");
+        }
+    }
+}

@@ -29,21 +29,11 @@ pub fn amount(metric: Metric, value: f64) -> String {
     }
 }
 
-/// As [`amount`], but a peak memory that may be the launcher's is only a bound.
-pub fn level(benchmark: &Benchmark, metric: Metric, value: f64) -> String {
-    let floor = benchmark.memory_floor_bytes as f64;
-    if metric == Metric::Memory && value <= floor {
-        format!("≤ {}", amount(metric, floor))
-    } else {
-        amount(metric, value)
-    }
-}
-
 /// A side's mean and the reach of its interval.
 pub fn mean(benchmark: &Benchmark, side: usize, metric: Metric) -> String {
     let Some(summary) = benchmark.summary(side, metric) else { return String::new() };
-    let mean = level(benchmark, metric, summary.mean);
-    match summary.reach.filter(|_| !mean.starts_with('≤')) {
+    let mean = amount(metric, summary.mean);
+    match summary.reach {
         Some(reach) => format!("{mean} ± {}", amount(metric, reach)),
         None => mean,
     }

@@ -22,12 +22,10 @@ pub fn document(benchmarks: &[Benchmark], detail: Detail) -> Document {
         configuration(&mut document, &table);
     }
     for (number, benchmark) in benchmarks.iter().enumerate() {
-        match &benchmark.title {
-            Some(_) if detail == Detail::Summary => continue,
-            Some(title) => document.heading(title.to_string()),
-            None if benchmarks.len() > 1 => document.heading(format!("Comparison {}", number + 1)),
-            None => {}
+        if benchmark.title.is_some() && detail == Detail::Summary {
+            continue;
         }
+        heading(&mut document, benchmarks, number);
         sides(&mut document, benchmark);
         if detail == Detail::Full {
             metrics(&mut document, benchmark);
@@ -40,6 +38,27 @@ pub fn document(benchmarks: &[Benchmark], detail: Detail) -> Document {
         }
     }
     document
+}
+
+/// The tables that the summary leaves out, in Markdown that shows them at a click.
+pub fn folded(benchmarks: &[Benchmark]) -> String {
+    let mut folded = Document::default();
+    for (number, benchmark) in benchmarks.iter().enumerate() {
+        heading(&mut folded, benchmarks, number);
+        if benchmark.title.is_some() {
+            sides(&mut folded, benchmark);
+        }
+        metrics(&mut folded, benchmark);
+    }
+    format!("<details><summary>All metrics</summary>\n\n{}\n</details>\n", folded.markdown())
+}
+
+fn heading(document: &mut Document, benchmarks: &[Benchmark], number: usize) {
+    match &benchmarks[number].title {
+        Some(title) => document.heading(title.to_string()),
+        None if benchmarks.len() > 1 => document.heading(format!("Comparison {}", number + 1)),
+        None => {}
+    }
 }
 
 fn belong_together(one: &Benchmark, other: &Benchmark) -> bool {
@@ -55,7 +74,8 @@ fn configuration(document: &mut Document, benchmarks: &[&Benchmark]) {
     let names: Vec<&str> = benchmarks[0].sides.iter().map(|side| side.name.as_str()).collect();
     let place = benchmarks[0].title.as_ref().and_then(|title| title.configuration.as_ref());
     let place = place.map_or(String::new(), |name| format!(", in the configuration {name}"));
-    document.heading(format!("B is {} and A is {}{place}", names[1..].join(", then "), names[0]));
+    document.heading(format!("{} (B) against {} (A){place}", names[1..].join(", "), names[0]));
+    let all_wall = benchmarks.iter().all(|benchmark| benchmark.criterion.metric == Metric::Wall);
     let (mut rows, mut remarks) = (Vec::new(), Vec::new());
     for benchmark in benchmarks {
         let (metric, name) = (benchmark.criterion.metric, benchmark.title.as_ref().map_or("", |it| &it.benchmark));
@@ -64,7 +84,7 @@ fn configuration(document: &mut Document, benchmarks: &[&Benchmark]) {
             let cells = vec![
                 name.into(),
                 if names.len() > 2 { candidate.to_string() } else { String::new() },
-                if metric == Metric::Wall { String::new() } else { words::metric(benchmark) },
+                if all_wall { String::new() } else { words::metric(benchmark) },
                 mean(benchmark, 0, metric),
                 mean(benchmark, side, metric),
                 cells::point_change(benchmark.ratio_of_means(side, metric).map(|ratio| ratio.value)),
@@ -92,9 +112,8 @@ fn sides(document: &mut Document, benchmark: &Benchmark) {
     let row = |side: usize| {
         let summary = benchmark.summary(side, metric);
         let kept = summary.map(|it| format!("{} ({} removed)", amount(metric, it.mean_without_outliers), it.outliers));
-        let beside = |other| {
-            benchmark.summary(side, other).filter(|_| other != metric).map(|it| cells::level(benchmark, other, it.mean))
-        };
+        let beside =
+            |other| benchmark.summary(side, other).filter(|_| other != metric).map(|it| amount(other, it.mean));
         let cells = vec![
             format!("{}  {}", letter(side), cells::shortened(&benchmark.sides[side].name)),
             mean(benchmark, side, metric),

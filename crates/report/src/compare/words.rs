@@ -48,9 +48,9 @@ fn noise(benchmark: &Benchmark) -> &'static str {
     } else if benchmark.sides.iter().any(|side| side.builds.len() > 1) {
         "The interval is too wide. It holds the scatter between builds, which only more builds narrow."
     } else if benchmark.sittings.iter().any(|sitting| sitting.end == End::Budget) {
-        "The interval is too wide. Try a longer --budget, a wider --threshold or --metric cpu."
+        "The interval is too wide. Try a longer --budget or a wider --threshold."
     } else {
-        "The interval is too wide. Try more runs, a wider --threshold or --metric cpu."
+        "The interval is too wide. Try more runs or a wider --threshold."
     }
 }
 
@@ -85,7 +85,7 @@ pub fn failures(benchmark: &Benchmark) -> impl Iterator<Item = String> {
             Failure::NoFigure => " See the output with --show-output.",
         };
         Some(format!(
-            "{} had {} ({}).{advice}",
+            "Runs of {}: {} ({}).{advice}",
             letter(side),
             failed(benchmark, side)?,
             kinds.collect::<Vec<_>>().join(", ")
@@ -95,7 +95,7 @@ pub fn failures(benchmark: &Benchmark) -> impl Iterator<Item = String> {
 
 pub fn family(benchmark: &Benchmark) -> Option<String> {
     let family = benchmark.family;
-    (family > 1).then(|| format!("The intervals of all {family} comparisons hold together, with 95% confidence."))
+    (family > 1).then(|| format!("The intervals are widened so that those of all {family} comparisons hold at once."))
 }
 
 /// What concerns a benchmark as a whole.

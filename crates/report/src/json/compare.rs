@@ -36,7 +36,6 @@ struct Runs<'a> {
     threshold: f64,
     higher_is_better: bool,
     family: usize,
-    memory_floor_bytes: u64,
     sittings: Vec<Sitting>,
     sides: Vec<Side<'a>>,
 }
@@ -110,7 +109,6 @@ fn runs(benchmark: &Benchmark) -> Runs<'_> {
         threshold: benchmark.criterion.threshold,
         higher_is_better: benchmark.criterion.higher_is_better,
         family: benchmark.family,
-        memory_floor_bytes: benchmark.memory_floor_bytes,
         sittings: benchmark.sittings.iter().map(|it| Sitting { runs: it.blocks.len(), end: it.end }).collect(),
         sides: sides.collect(),
     }
