@@ -103,6 +103,9 @@ fn a_timed_out_command_leaves_no_children_but_the_setups_server_lives() {
     assert!(said.contains("2/2 failed (2 timed out)"), "{said}");
     assert_eq!(desk.lines("pids").len(), 6);
     assert!(!desk.lines("pids").iter().any(running));
+    desk.script("tidy", "trap 'echo done >tidied' TERM; sleep 60 & wait");
+    desk.compare(124, &["-r", "1", "--timeout", "1", "true", "./tidy"]);
+    assert_eq!(desk.lines("tidied"), ["done"]);
 }
 
 #[test]
@@ -126,10 +129,12 @@ fn mistakes_are_named_and_leave_no_profile() {
     let desk = Desk::default();
     desk.write("plain", "");
     succeed(Command::new("sh").args(["-c", "echo true >bare; chmod +x bare"]).current_dir(desk.0.path()));
-    let mistakes: [(i32, &[&str], &str); 12] = [
+    let mistakes: [(i32, &[&str], &str); 14] = [
         (127, &["true", "no-such-program"], "no such command"),
         (126, &["true", "./plain"], "chmod +x"),
         (126, &["true", "./bare"], "#! line"),
+        (127, &["sleep", "1", "sleep", "2"], "put quotes"),
+        (125, &["--threshold", "9", "--fail-if-slower", "5", "true", "true"], "Lower the threshold"),
         (125, &["true"], "two commands"),
         (125, &["true", "true | true"], "--shell sh"),
         (125, &["true", "echo 'open"], "quotation"),

@@ -105,6 +105,10 @@ impl Options {
         let limit = self.fail_if_slower.map(|limit| limit.0);
         let tight = limit.filter(|&limit| limit > 0.0 && limit < usual.threshold);
         let threshold = self.threshold.map(|threshold| threshold.0).or(tight).unwrap_or(usual.threshold);
+        ensure!(
+            limit.is_none_or(|limit| limit == 0.0 || limit >= threshold),
+            "the threshold is above --fail-if-slower, so a regression could pass as the same. Lower the threshold"
+        );
         Ok(Criterion { metric, higher_is_better: higher && metric == Metric::Figure, threshold, limit })
     }
 

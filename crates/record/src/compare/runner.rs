@@ -16,6 +16,8 @@ use std::time::{Duration, Instant};
 
 /// How long a signal can go unnoticed if it comes just before a wait.
 const NAP: Duration = Duration::from_millis(500);
+/// How long a command has to tidy up before it is killed.
+const GRACE: Duration = Duration::from_millis(500);
 
 /// An invocation whose program was found.
 pub(super) struct Ready<'a> {
@@ -126,38 +128,44 @@ fn readings(Exit { wall_ns, usage, .. }: &Exit) -> impl Iterator<Item = (Metric,
 }
 
 /// Passes output to `read` until the command ends, and says whether it did so by itself.
-/// `patience` gives the time for which to go on waiting. When there is none, all that the launcher started is killed.
+/// `patience` gives the time for which to go on waiting. When there is none, all that the launcher started is ended.
 fn wait(launcher: &Launcher, patience: impl Fn() -> Option<Duration>, read: &mut dyn FnMut(&[u8])) -> Result<bool> {
-    let mut by_itself = true;
-    loop {
-        let left = patience().filter(|_| by_itself);
-        if left.is_none() {
-            by_itself = false;
-            end_descendants(launcher.pid());
-        }
-        let nap = Timespec::try_from(left.map_or(Duration::from_millis(10), |left| left.min(NAP)))?;
-        let mut watched = [
-            PollFd::from_borrowed_fd(launcher.ended(), PollFlags::IN),
-            PollFd::new(launcher.captured(), PollFlags::IN),
-        ];
-        match poll(&mut watched, Some(&nap)) {
-            Err(rustix::io::Errno::INTR) => continue,
-            polled => polled?,
-        };
-        let [ended, wrote] = watched.map(|watched| !watched.revents().is_empty());
-        if wrote {
-            // The end is polled first, so all that the command wrote is in the pipe by then, and a pipe holds no more.
-            let mut output = Vec::new();
-            let _ = launcher.captured().take(1 << 20).read_to_end(&mut output);
-            read(&output);
-        }
-        if ended {
-            if !by_itself {
-                end_descendants(launcher.pid());
-            }
-            return Ok(by_itself);
+    while let Some(left) = patience() {
+        if watch(launcher, left.min(NAP), read)? {
+            return Ok(true);
         }
     }
+    // What the terminal sent has reached the command already.
+    let signal = if interrupt::requested() { interrupt::take_unshared() } else { Some(libc::SIGTERM) };
+    if let Some(signal) = signal.and_then(Signal::from_named_raw) {
+        signal_children(launcher.pid(), signal);
+    }
+    let asked = Instant::now();
+    while let Some(left) = GRACE.checked_sub(asked.elapsed())
+        && !watch(launcher, left, read)?
+    {}
+    end_descendants(launcher.pid());
+    // The next command's figure must not come from this one's last words.
+    watch(launcher, Duration::ZERO, read)?;
+    Ok(false)
+}
+
+/// Waits for output or the command's end, but no longer than `limit`. Says whether it has ended.
+fn watch(launcher: &Launcher, limit: Duration, read: &mut dyn FnMut(&[u8])) -> Result<bool> {
+    let mut watched =
+        [PollFd::from_borrowed_fd(launcher.ended(), PollFlags::IN), PollFd::new(launcher.captured(), PollFlags::IN)];
+    match poll(&mut watched, Some(&Timespec::try_from(limit)?)) {
+        Err(rustix::io::Errno::INTR) => return Ok(false),
+        polled => polled?,
+    };
+    let [ended, wrote] = watched.map(|watched| !watched.revents().is_empty());
+    if wrote {
+        // The end is polled first, so all that the command wrote is in the pipe by then, and a pipe holds no more.
+        let mut output = Vec::new();
+        let _ = launcher.captured().take(1 << 20).read_to_end(&mut output);
+        read(&output);
+    }
+    Ok(ended)
 }
 
 fn finish(launcher: &mut Launcher, command: &Ready) -> Result<Exit> {
@@ -180,20 +188,21 @@ fn finish(launcher: &mut Launcher, command: &Ready) -> Result<Exit> {
 /// It gives up after two seconds on those that cannot die, such as one stuck in a driver.
 fn end_descendants(launcher: Pid) {
     let began = Instant::now();
-    while began.elapsed() < Duration::from_secs(2) {
-        let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let children = processes.filter_map(|entry| {
-            let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-            let stat = fs::read(entry.path().join("stat")).ok()?;
-            let stat = String::from_utf8_lossy(&stat);
-            let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-            let (state, parent) = (fields.next()?, fields.next()?);
-            (parent.parse() == Ok(launcher.as_raw_pid())).then_some((pid, state != "Z"))
-        });
-        // A zombie is signalled too, since it may be a main thread that left others running.
-        if children.filter(|&(pid, alive)| kill_process(pid, Signal::KILL).is_ok() && alive).count() == 0 {
-            return;
-        }
+    while signal_children(launcher, Signal::KILL) > 0 && began.elapsed() < Duration::from_secs(2) {
         std::thread::sleep(Duration::from_millis(1));
     }
+}
+
+/// Returns how many of them were alive.
+fn signal_children(parent: Pid, signal: Signal) -> usize {
+    let children = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+        let (state, its_parent) = (fields.next()?, fields.next()?);
+        (its_parent.parse() == Ok(parent.as_raw_pid())).then_some((pid, state != "Z"))
+    });
+    // A zombie is signalled too, since it may be a main thread that left others running.
+    children.filter(|&(pid, alive)| kill_process(pid, signal).is_ok() && alive).count()
 }

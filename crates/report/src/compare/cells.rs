@@ -39,6 +39,13 @@ pub fn mean(benchmark: &Benchmark, side: usize, metric: Metric) -> String {
     }
 }
 
+/// As [`mean`], in fewer columns.
+pub fn brief_mean(benchmark: &Benchmark, side: usize, metric: Metric) -> String {
+    let Some(summary) = benchmark.summary(side, metric) else { return String::new() };
+    let share = summary.reach.map(|reach| reach / summary.mean.abs()).filter(|share| share.is_finite());
+    amount(metric, summary.mean) + &share.map_or(String::new(), |share| format!(" ±{:.1}%", share * 100.0))
+}
+
 /// "3/40 failed", if any run did.
 pub fn failed(benchmark: &Benchmark, side: usize) -> Option<String> {
     Some(benchmark.failed(side))
