@@ -25,6 +25,7 @@ enum Command {
     Causal(Box<commands::causal::Args>),
     Compare(Box<commands::compare::Args>),
     Report(commands::report::Args),
+    Doctor(commands::doctor::Args),
 }
 
 /// The command line, in which Coz's `---` may stand for `--`.
@@ -48,6 +49,7 @@ fn main() -> ExitCode {
         Command::Causal(args) => args.run(),
         Command::Compare(args) => args.run(),
         Command::Report(args) => args.run(),
+        Command::Doctor(args) => args.run(),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
         output::tell_error(&error);

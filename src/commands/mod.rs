@@ -2,4 +2,5 @@
 
 pub mod causal;
 pub mod compare;
+pub mod doctor;
 pub mod report;

@@ -3,6 +3,7 @@
 pub mod causal;
 pub mod command;
 pub mod compare;
+pub mod doctor;
 pub mod interrupt;
 mod sampling;
 pub mod session;

@@ -1,10 +1,12 @@
 //! What whyprof's tests and benchmarks share: system packages, compilers and test programs.
 //! Whatever cannot be provided is a panic, never a skipped test.
 
+mod desk;
 mod packages;
 mod programs;
 #[cfg(feature = "ratios")]
 pub mod ratios;
 
-pub use packages::require;
+pub use desk::{Condition, Desk, Said, marked_line};
+pub use packages::{is_root, require};
 pub use programs::{Folder, awkward, repository, succeed};

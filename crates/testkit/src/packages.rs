@@ -25,9 +25,13 @@ fn installed(package: &str) -> bool {
     status.expect("the tests need Debian or a relative of it").stdout.starts_with(b"installed")
 }
 
+/// Whether the tests run as root.
+pub fn is_root() -> bool {
+    std::fs::metadata("/proc/self").unwrap().uid() == 0
+}
+
 fn apt() -> Command {
-    let root = std::fs::metadata("/proc/self").unwrap().uid() == 0;
-    let mut command = Command::new(if root { "env" } else { "sudo" });
+    let mut command = Command::new(if is_root() { "env" } else { "sudo" });
     command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--option=DPkg::Lock::Timeout=600"]);
     command
 }

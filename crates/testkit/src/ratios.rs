@@ -11,9 +11,10 @@
 pub use record::compare::Invocation;
 
 use profile::Profile;
-use profile::compare::{Metric, Rule};
+use profile::compare::{Benchmark, Metric, Rule};
 use profile::interval::Interval;
 use record::compare::{Contender, Manner, Plan};
+use record::compare::{Contender, Figure, Manner, Plan, Session};
 use std::fmt;
 
 /// A command against the first one. Each ratio is that of a typical pair of runs, with its 95% interval.
@@ -40,11 +41,37 @@ pub fn ratios(runs: usize, commands: &[Invocation]) -> Vec<Ratio> {
     for (side, command) in commands.iter().enumerate() {
         assert!(benchmark.failed(side) == 0, "{:?} from {command:?}", benchmark.failures(side));
     }
+    let benchmark = run(runs, commands, None);
     let baseline_ns = benchmark.summary(0, Metric::Wall).unwrap().median;
-    let of = |side, metric| benchmark.typical_ratio(side, metric).expect("an interval takes two runs");
+    let of = |side, metric| ratio_of(&benchmark, side, metric);
     (1..commands.len())
         .map(|side| Ratio { wall: of(side, Metric::Wall), cpu: of(side, Metric::Cpu), baseline_ns })
         .collect()
+}
+
+/// As [`ratios`], for commands that print a whole number on a line of its own: the ratios of that number.
+#[track_caller]
+pub fn figure_ratios(runs: usize, commands: &[Invocation]) -> Vec<Interval> {
+    let benchmark = run(runs, commands, Some("^[0-9]+$".parse().unwrap()));
+    (1..commands.len()).map(|side| ratio_of(&benchmark, side, Metric::Figure)).collect()
+}
+
+#[track_caller]
+fn run(runs: usize, commands: &[Invocation], figure: Option<Figure>) -> Benchmark {
+    let side = |command: &Invocation| Contender { name: String::new(), builds: vec![command.clone()], prepare: None };
+    let plan = Plan { warmup: 1, figure, ..Plan::new(commands.iter().map(side).collect(), Rule::fixed(runs)) };
+    let mut profile = Profile::default();
+    let manner = Manner { show_output: false, vary: true, counters: false };
+    Session::open(manner).unwrap().run(&[plan], &mut profile, &mut |_| {}).unwrap();
+    let benchmark = profile.compare.remove(0);
+    for (side, command) in commands.iter().enumerate() {
+        assert!(benchmark.failed(side) == 0, "{:?} from {command:?}", benchmark.failures(side));
+    }
+    benchmark
+}
+
+fn ratio_of(benchmark: &Benchmark, side: usize, metric: Metric) -> Interval {
+    benchmark.typical_ratio(side, metric).expect("an interval takes two runs")
 }
 
 impl fmt::Display for Ratio {

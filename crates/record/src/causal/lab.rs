@@ -5,7 +5,7 @@ use super::planner::{Planner, Trial};
 use super::scope::Scope;
 use super::shares::Shares;
 use super::targets::{TargetId, Targets};
-use super::{Choice, Options, Status};
+use super::{Options, Status};
 use crate::sampling::{Doing, Sampler, Stacks};
 use crate::session::{Running, State};
 use anyhow::Result;
@@ -44,14 +44,13 @@ pub struct Lab<'a> {
 impl<'a> Lab<'a> {
     pub fn new(state: &'a State, options: &Options) -> Self {
         let seed = options.seed.unwrap_or_else(rand::random);
-        let ranks = !matches!(options.choice, Choice::Line(_) | Choice::Function(_));
         let (stacks, shares, trial, unconfirmed, visits, series, timed_run) = Default::default();
         Self {
             state,
             epoch: Instant::now(),
             sampler: Sampler::new(seed),
             targets: Targets::new(Scope::new(&options.binary_scope, &options.source_scope), options.choice.clone()),
-            planner: Planner::new(seed, options.fixed_speedup, ranks),
+            planner: Planner::new(seed, options.fixed_speedup),
             longest_wait_ns: f64::INFINITY,
             stacks,
             shares,

@@ -36,14 +36,11 @@ struct Candidate {
     tried: u32,
     /// The last is next.
     deck: Vec<u8>,
-    decks_dealt: u32,
 }
 
 pub struct Planner {
     random: StdRng,
     fixed_percent: Option<u8>,
-    /// Targets compete for a rank. Otherwise only their curves matter.
-    ranks: bool,
     candidates: BTreeMap<TargetId, Candidate>,
     since_baseline: u32,
     /// The lasting and the recent heat of a target that gains one with each experiment.
@@ -51,9 +48,9 @@ pub struct Planner {
 }
 
 impl Planner {
-    pub fn new(seed: u64, fixed_percent: Option<u8>, ranks: bool) -> Self {
+    pub fn new(seed: u64, fixed_percent: Option<u8>) -> Self {
         let (random, since_baseline) = (StdRng::seed_from_u64(seed), BETWEEN_BASELINES);
-        Self { random, fixed_percent, ranks, candidates: BTreeMap::new(), since_baseline, unit_heat: (1.0, 1.0) }
+        Self { random, fixed_percent, candidates: BTreeMap::new(), since_baseline, unit_heat: (1.0, 1.0) }
     }
 
     /// Notes time spent in `target`, which may be chosen.
@@ -112,15 +109,9 @@ impl Planner {
         if candidate.deck.is_empty() {
             let mut levels: Vec<u8> = (0..=100).step_by(PERCENT_STEP).skip(1).collect();
             levels.shuffle(&mut self.random);
-            if self.ranks {
-                levels = levels
-                    .into_iter()
-                    .filter(|&level| level != RANKING_PERCENT)
-                    .flat_map(|level| [RANKING_PERCENT, level])
-                    .collect();
-                levels.extend([RANKING_PERCENT].repeat(if candidate.decks_dealt == 0 { RANKING_FIRST } else { 0 }));
-            }
-            (candidate.deck, candidate.decks_dealt) = (levels, candidate.decks_dealt + 1);
+            let others = levels.into_iter().filter(|&level| level != RANKING_PERCENT);
+            let first = [RANKING_PERCENT].repeat(if candidate.tried == 1 { RANKING_FIRST } else { 0 });
+            candidate.deck = others.flat_map(|level| [RANKING_PERCENT, level]).chain(first).collect();
         }
         let dealt = candidate.deck.pop();
         self.fixed_percent.or(dealt).unwrap_or(RANKING_PERCENT)

@@ -1,0 +1,31 @@
+//! The programs of `tests/programs/truth`, and how to run each.
+
+pub struct Scenario {
+    pub name: &'static str,
+    pub source: &'static str,
+    pub environment: &'static [(&'static str, &'static str)],
+    /// What follows `LINE_A` and `LINE_B` in the comments on this scenario's lines.
+    pub suffix: &'static str,
+}
+
+const fn scenario(name: &'static str, source: &'static str, environment: &'static [(&str, &str)]) -> Scenario {
+    Scenario { name, source, environment, suffix: "" }
+}
+
+pub const SCENARIOS: &[Scenario] = &[
+    scenario("barrier", "barrier.c", &[]),
+    scenario("queue", "pipeline.c", &[("MODE", "queue")]),
+    scenario("reply", "pipeline.c", &[("MODE", "reply")]),
+    scenario("pipe", "pipeline.c", &[("MODE", "pipe")]),
+    scenario("rust-mpsc", "pipeline.rs", &[("MODE", "mpsc")]),
+    scenario("rust-condvar", "pipeline.rs", &[("MODE", "condvar")]),
+    scenario("rust-mpsc-reply", "pipeline.rs", &[("MODE", "mpsc-reply")]),
+    scenario("rust-condvar-reply", "pipeline.rs", &[("MODE", "condvar-reply")]),
+    scenario("lock", "lock.c", &[]),
+    Scenario { suffix: " libc", ..scenario("libc", "offcpu.c", &[("MODE", "libc")]) },
+    Scenario { suffix: " kernel", ..scenario("kernel", "offcpu.c", &[("MODE", "kernel")]) },
+    Scenario { suffix: " sleep", ..scenario("sleep", "offcpu.c", &[("MODE", "sleep")]) },
+    scenario("crowded", "lock.c", &[("MODE", "crowded")]),
+    scenario("tiny-lock", "lock.c", &[("GRAIN", "0.005")]),
+    scenario("cold", "cold.c", &[]),
+];
