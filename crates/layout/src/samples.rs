@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicU32, AtomicU64};
 pub const SIGNAL: i32 = 33;
 
 /// The most frames that a sample holds. The outermost of a deeper stack are lost.
-pub const FRAMES: usize = 250;
+pub const FRAMES: usize = 249;
 
 /// How many samples the ring holds.
 pub const CELLS: usize = 4096;
@@ -51,6 +51,8 @@ pub struct Cell {
     pub site: AtomicU64,
     /// See [`Activity`].
     pub ns: AtomicU64,
+    /// How long the thread has run the program for, by its exact clock and without its pauses.
+    pub ran_ns: AtomicU64,
     /// See [`Activity`].
     pub kernel_ns: AtomicU32,
     /// The [`Activity`].

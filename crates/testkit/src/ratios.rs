@@ -13,8 +13,7 @@ pub use record::compare::Invocation;
 use profile::Profile;
 use profile::compare::{Benchmark, Metric, Rule};
 use profile::interval::Interval;
-use record::compare::{Contender, Manner, Plan};
-use record::compare::{Contender, Figure, Manner, Plan, Session};
+use record::compare::{Contender, Figure, Manner, Plan};
 use std::fmt;
 
 /// A command against the first one. Each ratio is that of a typical pair of runs, with its 95% interval.
@@ -32,15 +31,6 @@ pub struct Ratio {
 /// Returns the ratio of each but the first. Their output is discarded, and a run that fails is a panic.
 #[track_caller]
 pub fn ratios(runs: usize, commands: &[Invocation]) -> Vec<Ratio> {
-    let side = |command: &Invocation| Contender { name: String::new(), builds: vec![command.clone()], prepare: None };
-    let plan = Plan { warmup: 1, ..Plan::new(commands.iter().map(side).collect(), Rule::fixed(runs)) };
-    let mut profile = Profile::default();
-    let manner = Manner { show_output: false, vary: true, counters: false };
-    record::compare::run(&[plan], manner, &mut profile, &mut |_| {}).unwrap();
-    let benchmark = &profile.compare[0];
-    for (side, command) in commands.iter().enumerate() {
-        assert!(benchmark.failed(side) == 0, "{:?} from {command:?}", benchmark.failures(side));
-    }
     let benchmark = run(runs, commands, None);
     let baseline_ns = benchmark.summary(0, Metric::Wall).unwrap().median;
     let of = |side, metric| ratio_of(&benchmark, side, metric);
@@ -62,7 +52,7 @@ fn run(runs: usize, commands: &[Invocation], figure: Option<Figure>) -> Benchmar
     let plan = Plan { warmup: 1, figure, ..Plan::new(commands.iter().map(side).collect(), Rule::fixed(runs)) };
     let mut profile = Profile::default();
     let manner = Manner { show_output: false, vary: true, counters: false };
-    Session::open(manner).unwrap().run(&[plan], &mut profile, &mut |_| {}).unwrap();
+    record::compare::run(&[plan], manner, &mut profile, &mut |_| {}).unwrap();
     let benchmark = profile.compare.remove(0);
     for (side, command) in commands.iter().enumerate() {
         assert!(benchmark.failed(side) == 0, "{:?} from {command:?}", benchmark.failures(side));

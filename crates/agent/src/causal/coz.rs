@@ -40,7 +40,7 @@ pub extern "C" fn _coz_add_delays() {
 #[cfg_attr(preload, unsafe(no_mangle))]
 pub extern "C" fn _coz_pre_block() {
     if let Some((link, thread)) = sampled_thread() {
-        waits::catch_up_unseen(link, thread);
+        waits::catch_up(link, thread);
         thread.causal.waits.declared.set(true);
     }
 }

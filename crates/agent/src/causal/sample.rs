@@ -76,7 +76,8 @@ pub fn on_signal(activity: Activity, context: u64) {
     let causal = &thread.causal;
     let (ns, kernel_ns) = if activity == Activity::Tick { causal.sampler.ticked() } else { (0, 0) };
     match link.published.stage() {
-        Stage::Waiting => return,
+        // The time before the window must not be booked in it.
+        Stage::Waiting => return causal.clock.begin(link),
         Stage::Over => return causal.sampler.stop(),
         Stage::Measuring => {}
     }
@@ -88,10 +89,14 @@ pub fn on_signal(activity: Activity, context: u64) {
     if causal.phase.get() != Phase::Program && !causal.sampler.walker.walk(link, registers, 64, |_| ()) {
         causal.enter(Phase::Program);
     }
-    if causal.phase.get() != Phase::Agent {
-        write(link, thread, &causal.sampler.walker, registers, Weight { activity, ns, kernel_ns });
+    let sample = || write(link, thread, &causal.sampler.walker, registers, Weight { activity, ns, kernel_ns });
+    if causal.phase.get() == Phase::Syscall {
+        sample();
     }
-    super::waits::catch_up_unseen(link, thread);
+    super::waits::keeping_books(link, thread, |causal, _| {
+        sample();
+        causal.pay(link);
+    });
 }
 
 /// The time that a sample stands for.
@@ -117,6 +122,7 @@ pub fn write(link: Link, thread: &Thread, walker: &Walker, registers: Registers,
     cell.depth.store(depth as u32, Relaxed);
     cell.site.store(thread.causal.site.get(), Relaxed);
     cell.ns.store(weight.ns, Relaxed);
+    cell.ran_ns.store(thread.causal.clock.ran_ns.get(), Relaxed);
     cell.kernel_ns.store(weight.kernel_ns.try_into().unwrap_or(u32::MAX), Relaxed);
     cell.activity.store(weight.activity as u32, Relaxed);
     cell.thread.store(thread.number.get(), Relaxed);

@@ -34,6 +34,8 @@ pub struct VirtualClock {
     pub lapped_ns: Cell<u64>,
     /// What [`ThreadClock::Running`] was, or is thought to have been, at that time.
     running_ns: Cell<u64>,
+    /// The sum of the running laps.
+    pub ran_ns: Cell<u64>,
     /// The core that the thread was last on, and that core's tally then.
     core: Cell<(usize, u64)>,
     /// Time spent waiting for timers since the debt was last paid.
@@ -73,6 +75,7 @@ impl VirtualClock {
         let wall_ns = now.saturating_sub(self.lapped_ns.replace(now));
         let total = if wall_ns < trusted_ns { self.running_ns.get() + wall_ns } else { ThreadClock::Running.read() };
         let running_ns = total.saturating_sub(self.running_ns.replace(total)).min(wall_ns);
+        self.ran_ns.set(self.ran_ns.get() + running_ns);
         Lap { running_ns, off_ns: wall_ns - running_ns }
     }
 

@@ -62,16 +62,11 @@ pub fn keeping_books<T>(link: Link, thread: &Thread, books: impl FnOnce(&Causal,
 
 impl Causal {
     #[inline]
-    fn pay(&self, link: Link) {
+    pub(super) fn pay(&self, link: Link) {
         if !self.waits.declared.get() {
             self.clock.pay(link);
         }
     }
-}
-
-/// Settles the thread's delays.
-pub fn catch_up_unseen(link: Link, thread: &Thread) {
-    keeping_books(link, thread, |causal, _| causal.pay(link));
 }
 
 /// Settles the thread's delays before it does something that other threads see.

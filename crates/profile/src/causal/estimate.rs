@@ -16,7 +16,8 @@ use std::collections::BTreeMap;
 
 /// The baselines' noise counts as this many experiments towards a target's own.
 const PRIOR_FREEDOM: f64 = 3.0;
-/// What the method itself gets wrong, as the reach of an interval on the efficiency. It does not shrink with data.
+/// What the method itself gets wrong, as the reach of an interval on the efficiency and, relatively, on the presence.
+/// It does not shrink with data.
 const METHOD_REACH: f64 = 0.04;
 /// Experiments in which the target was less present than this, against the whole run, say nothing about it.
 const LEAST_PRESENCE: f64 = 0.2;
@@ -71,7 +72,7 @@ impl<'a> Estimator<'a> {
         let [value, low, high] = [0.0, -reach, reach].map(|offset| (measured.value + offset).min(ceiling));
 
         let scale = speedup * self.presence;
-        let presence_reach = 1.96 * self.presence_variance.sqrt();
+        let presence_reach = (1.96 * self.presence_variance.sqrt()).hypot(METHOD_REACH);
         let bound = |edge: f64| (edge - value).hypot(edge * presence_reach) * scale;
         let gain = value * scale;
         let [value, low, high] = [gain, gain - bound(low), gain + bound(high)].map(|share| share.min(1.0));

@@ -1,5 +1,6 @@
 //! Receives the agents' samples and gives each its weight.
 
+mod calibration;
 mod perf;
 mod ring;
 mod stacks;
@@ -35,12 +36,17 @@ pub struct Sample<'a> {
 pub struct Sampler {
     reader: ring::Reader,
     perf: perf::Events,
+    calibration: calibration::Calibration,
 }
 
 impl Sampler {
     /// Finds out what a perf sample costs here, which takes a few milliseconds.
     pub fn new(seed: u64) -> Self {
-        Self { reader: ring::Reader::default(), perf: perf::Events::new(SampleCost::measure().ok(), seed) }
+        Self {
+            reader: Default::default(),
+            calibration: Default::default(),
+            perf: perf::Events::new(SampleCost::measure().ok(), seed),
+        }
     }
 
     /// Hands on the samples that have come since the last call.
@@ -53,6 +59,7 @@ impl Sampler {
                 Activity::WaitForWorld => (Doing::WaitingForWorld, raw.ns),
             };
             if ns > 0 {
+                let ns = if doing == Doing::Running { self.calibration.weigh(raw, ns) } else { ns };
                 receive(&Sample { thread: raw.thread, site: raw.site, doing, ns, frames: &raw.frames });
             }
         });
@@ -62,6 +69,7 @@ impl Sampler {
     /// Stops the perf events, and says if many samples were lost.
     pub fn stop(&mut self, state: &State) {
         self.perf.close_all();
+        self.calibration = Default::default();
         let (lost, read) = (self.reader.lost, self.reader.read);
         if lost > 10 + read / 100 {
             state.note(format!(
