@@ -1,5 +1,6 @@
 //! The command line: it parses flags, calls the other crates and prints.
 
+mod bursts;
 mod commands;
 mod output;
 mod profiling;
@@ -22,6 +23,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Calls(Box<commands::calls::Args>),
     Causal(Box<commands::causal::Args>),
     Compare(Box<commands::compare::Args>),
     Report(commands::report::Args),
@@ -46,6 +48,7 @@ fn main() -> ExitCode {
         }
     };
     let outcome = match cli.command {
+        Command::Calls(args) => args.run(),
         Command::Causal(args) => args.run(),
         Command::Compare(args) => args.run(),
         Command::Report(args) => args.run(),

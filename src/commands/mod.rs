@@ -1,5 +1,6 @@
 //! One module per subcommand. Each `Args::run` returns the exit status.
 
+pub mod calls;
 pub mod causal;
 pub mod compare;
 pub mod doctor;

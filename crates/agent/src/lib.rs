@@ -14,8 +14,10 @@
 #![no_std]
 #![allow(unsafe_code)]
 
+mod calls;
 pub mod causal;
 mod clock;
+mod descheduling;
 mod intercept;
 mod link;
 pub mod process;

@@ -36,6 +36,7 @@ pub struct Thread {
     /// The address of the thread's counter memory, or zero.
     counters: Cell<usize>,
     pub causal: Causal,
+    pub calls: crate::calls::Calls,
 }
 
 fn all() -> impl Iterator<Item = &'static Thread> {
@@ -92,6 +93,7 @@ impl Thread {
         thread.tid.set(sys::id(GETTID));
         thread.lent.set(false);
         thread.get_counters(link, new_process);
+        crate::calls::begin(link, thread, new_process);
         if link.sampling() {
             thread.causal.begin(link, thread, new_process);
         }
@@ -143,8 +145,9 @@ impl Thread {
     }
 
     /// Gives the state up. The thread makes no more use of it.
-    pub fn end(&self, link: Link) {
+    pub fn end(&'static self, link: Link) {
         locals().thread.set(WITHOUT);
+        crate::calls::end(link, self);
         if link.sampling() {
             self.causal.end();
         }

@@ -18,7 +18,7 @@ fn starts_with_any(name: &[u8], starts: &[&str]) -> bool {
 
 impl Elf {
     /// The dynamic symbols and their names, unless the file has no section headers.
-    fn dynamic_symbols(&self) -> Option<impl Iterator<Item = (&[u8], &Sym64<LE>)>> {
+    pub(crate) fn dynamic_symbols(&self) -> Option<impl Iterator<Item = (&[u8], &Sym64<LE>)>> {
         let table = self.sections().symbols(LE, self.data(), elf::SHT_DYNSYM).ok().filter(|table| !table.is_empty())?;
         Some(table.symbols().iter().filter_map(move |symbol| Some((table.symbol_name(LE, symbol).ok()?, symbol))))
     }

@@ -5,6 +5,7 @@ mod dwarf;
 mod dynamic;
 mod elf;
 mod inspect;
+mod linkage;
 mod sections;
 mod spans;
 mod symbols;
@@ -13,4 +14,5 @@ mod x86_64;
 
 pub use elf::{Elf, Error, Segment};
 pub use inspect::{Unfit, inspect};
+pub use linkage::{Export, Import};
 pub use symbols::{Frame, Function, Line, LineMatch, LineSearch, Symbols, demangle};

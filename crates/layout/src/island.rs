@@ -21,6 +21,11 @@ pub enum Hook {
     /// Stands in for glibc's `__syscall_cancel_arch` (2.41 and later), whose `syscall` instruction must stay where it
     /// is. It is jumped to, with that function's arguments and return address, and its address in `r11`.
     CancellableSyscall,
+    /// Times a call. It is jumped to in place of a function, with the [site](crate::calls) at `rsp - 8` and the
+    /// function's address at `rsp - 16`. It clobbers the flags, and `r11` on the way back.
+    TimeCall,
+    /// As `TimeCall`, but only notices whether the call lasts longer than a tick.
+    WatchCall,
 }
 
 /// What a [`Fixup`] adds to the bytes that it names.
@@ -35,6 +40,8 @@ pub enum FixupKind {
     Hook64,
     /// 64 bits: the address of the progress counter numbered `argument`.
     Counter64,
+    /// 32 bits: how far from the thread pointer the address of the thread's counter memory is kept.
+    ThreadCounters32,
 }
 
 /// A place in an island that depends on where things were loaded.

@@ -5,13 +5,19 @@
 #![no_std]
 
 mod address;
+pub mod bursts;
+pub mod calls;
 pub mod channel;
 pub mod delays;
 pub mod heap;
+pub mod histogram;
 pub mod island;
+mod real;
 pub mod samples;
 mod segments;
+pub mod stopwatch;
 pub mod x86_64;
 
 pub use address::{FileAddress, Location};
+pub use real::Real;
 pub use segments::{AGENT_VARIABLE, COUNTERS, Counter, Published, Shared, Stage};

@@ -28,6 +28,10 @@ pub struct Published {
     pub thread_counter_bytes: AtomicU64,
     /// The virtual speed-up in force.
     pub experiment: Experiment,
+    /// The fine clock, in modes that time.
+    pub stopwatch: crate::stopwatch::Stopwatch,
+    /// How calls are profiled.
+    pub calls: crate::calls::Settings,
 }
 
 /// Where the run is in relation to the measured window.

@@ -1,9 +1,11 @@
 //! What whyprof measured: the data model, its file, merging and statistics.
 //! Nothing here knows about processes or machine code.
 
+pub mod calls;
 pub mod causal;
 pub mod compare;
 pub mod file;
+pub mod histogram;
 pub mod interval;
 pub mod stacks;
 
@@ -17,6 +19,8 @@ pub struct Profile {
     pub runs: Vec<Run>,
     /// What `causal` measured.
     pub causal: Option<causal::Causal>,
+    /// What `calls` measured.
+    pub calls: Option<calls::Calls>,
     /// The sampled call stacks.
     pub stacks: stacks::Stacks,
     /// What `compare` measured.
@@ -42,6 +46,9 @@ impl Profile {
         self.runs.extend(later.runs);
         if let Some(causal) = later.causal {
             self.causal.get_or_insert_default().merge(causal);
+        }
+        if let Some(calls) = later.calls {
+            self.calls.get_or_insert_default().merge(calls);
         }
         self.stacks.merge(later.stacks);
         compare::merge(&mut self.compare, later.compare);

@@ -1,5 +1,6 @@
 //! Runs programs and measures them, with a module per mode. Nothing here prints.
 
+pub mod calls;
 pub mod causal;
 pub mod command;
 pub mod compare;
@@ -7,4 +8,5 @@ pub mod doctor;
 pub mod interrupt;
 mod sampling;
 pub mod session;
+mod stopwatch;
 mod sys;

@@ -1,5 +1,6 @@
 //! Turns a profile into something to read. Nothing here measures.
 
+mod calls;
 mod causal;
 mod compare;
 mod document;
@@ -16,6 +17,7 @@ use text::Detail;
 fn documents(profile: &Profile, detail: Detail) -> Vec<Document> {
     let sections = [
         profile.causal.as_ref().map(|causal| causal::document(causal, &profile.runs, detail)),
+        profile.calls.as_ref().map(|calls| calls::document(calls, detail)),
         (detail == Detail::Full && !profile.stacks.is_empty()).then(|| stacks::document(&profile.stacks)),
         (!profile.compare.is_empty()).then(|| compare::document(&profile.compare, detail)),
     ];

@@ -9,3 +9,4 @@ mod x86_64;
 pub use island::Island;
 pub use skipped::{Reason, Skipped};
 pub use x86_64::Builder;
+pub use x86_64::calls::{Callees, Reach, Stub};

@@ -7,8 +7,13 @@ use layout::x86_64::unwind::Registers;
 
 /// The address of the hook numbered `number`.
 pub fn hook_address(number: u16) -> Option<u64> {
-    let hooks: [(Hook, extern "C" fn()); 3] =
-        [(Hook::Syscall, syscall), (Hook::Cloned, cloned), (Hook::CancellableSyscall, cancellable_syscall)];
+    let hooks: [(Hook, extern "C" fn()); _] = [
+        (Hook::Syscall, syscall),
+        (Hook::Cloned, cloned),
+        (Hook::CancellableSyscall, cancellable_syscall),
+        (Hook::TimeCall, super::calls::whyprof_time_call),
+        (Hook::WatchCall, super::calls::whyprof_watch_call),
+    ];
     hooks.into_iter().find(|&(hook, _)| hook as u16 == number).map(|(_, entry)| entry as usize as u64)
 }
 

@@ -1,5 +1,6 @@
 //! All that the agent knows of x86-64.
 
+pub mod calls;
 mod hooks;
 #[cfg(preload)]
 mod memory;
@@ -67,4 +68,12 @@ pub fn locals() -> &'static Locals {
         asm!("mov {0}, fs:[0]", "add {0}, [rip + whyprof_locals@GOTTPOFF]", out(reg) address, options(nostack, readonly, pure));
         &*address
     }
+}
+
+/// How far [`Locals::counters`] is from the thread pointer. It is the same in every thread.
+pub fn counters_offset() -> u64 {
+    let offset: u64;
+    // SAFETY: the loader has filled that entry of the global offset table.
+    unsafe { asm!("mov {}, [rip + whyprof_locals@GOTTPOFF]", out(reg) offset, options(nostack, readonly, pure)) };
+    offset.wrapping_add(core::mem::offset_of!(Locals, counters) as u64)
 }

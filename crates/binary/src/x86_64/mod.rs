@@ -4,7 +4,7 @@ mod plt;
 mod rules;
 mod table;
 
-pub(crate) use plt::stub_target;
+pub(crate) use plt::{SECTIONS as PLT_SECTIONS, stub_target};
 pub(crate) use table::unwind_table;
 
 /// The `e_machine` of programs that can take the agent.
@@ -13,3 +13,8 @@ pub(crate) const MACHINE: object::elf::Machine = object::elf::EM_X86_64;
 pub(crate) const MACHINE_32: object::elf::Machine = object::elf::EM_386;
 /// The soname of glibc's loader.
 pub(crate) const LOADER: &str = "ld-linux-x86-64.so.2";
+/// The relocations that fill a slot of the global offset table with a symbol's address.
+pub(crate) const RELOCATION_SLOTS: [object::elf::RelocationType; 2] =
+    [object::elf::R_X86_64_GLOB_DAT, object::elf::R_X86_64_JUMP_SLOT];
+/// The relocation that puts a symbol's address into data.
+pub(crate) const RELOCATION_ADDRESS: object::elf::RelocationType = object::elf::R_X86_64_64;

@@ -5,7 +5,7 @@ use layout::x86_64::unwind::{Cfa, Row};
 use object::LittleEndian as LE;
 use object::read::elf::{Rela, SectionHeader};
 
-const SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
+pub(crate) const SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 
 /// An unwind table for each PLT section.
 pub(super) fn unwind_tables(elf: &Elf) -> impl Iterator<Item = Vec<Row>> {

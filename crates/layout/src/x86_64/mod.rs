@@ -5,3 +5,11 @@ pub mod unwind;
 
 /// The size of a page.
 pub const PAGE: u64 = 4096;
+
+/// The time-stamp counter.
+#[inline]
+#[allow(unsafe_code)]
+pub fn cycles() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { core::arch::x86_64::_rdtsc() }
+}

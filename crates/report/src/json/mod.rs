@@ -1,5 +1,6 @@
 //! The JSON report. `docs/json.md` describes its fields.
 
+mod calls;
 mod causal;
 mod compare;
 
@@ -16,6 +17,8 @@ struct Report<'a> {
     stacks: Option<Vec<causal::Stack<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     compare: Option<compare::Section<'a>>,
+    #[serde(flatten)]
+    calls: Option<calls::Sections<'a>>,
     notes: &'a [String],
 }
 
@@ -26,6 +29,7 @@ pub fn render(profile: &Profile) -> String {
         causal: profile.causal.as_ref().map(causal::section),
         stacks: profile.causal.is_some().then(|| causal::stacks(&profile.stacks)),
         compare: compare::section(&profile.compare),
+        calls: profile.calls.as_ref().map(calls::sections),
         notes: &profile.notes,
     };
     serde_json::to_string(&report).expect("the report has no map with odd keys") + "\n"

@@ -120,10 +120,26 @@ impl Assembler {
         }
     }
 
-    /// As [`Assembler::copy`] for a call, but the callee returns to the module. Its operand must not use `rsp`.
-    pub fn copy_call_returning_to_module(&mut self, call: &Instruction, bytes: &[u8]) {
+    /// Pushes what `call` would push in the module.
+    pub fn push_return_address(&mut self, call: &Instruction) {
         self.emit_with_literal(&[0xff, 0x35], Literal::Module(call.next_ip())); // push [literal]
         self.note_pushed(8);
+    }
+
+    /// Compares `r11` with where the module's `address` is loaded.
+    pub fn compare_r11_with_module(&mut self, address: u64) {
+        self.emit_with_literal(&[0x4c, 0x3b, 0x1d], Literal::Module(address));
+    }
+
+    /// Points the 32-bit displacement `at`, which ends its instruction, at the next byte.
+    pub fn land_displacement(&mut self, at: u32) {
+        let displacement = self.offset() - (at + 4);
+        self.island.bytes[at as usize..][..4].copy_from_slice(&displacement.to_le_bytes());
+    }
+
+    /// As [`Assembler::copy`] for a call, but the callee returns to the module. Its operand must not use `rsp`.
+    pub fn copy_call_returning_to_module(&mut self, call: &Instruction, bytes: &[u8]) {
+        self.push_return_address(call);
         if let Some(target) = direct_target(call) {
             return self.jump_to_module(target);
         }

@@ -1,6 +1,7 @@
 //! Collects what is wanted of one file.
 
 use super::assembler::Assembler;
+use super::calls::{Calls, Reach, Stub};
 use super::listing::Listing;
 use super::probes::Probes;
 use super::syscalls;
@@ -13,12 +14,13 @@ use layout::FileAddress;
 pub struct Builder<'a> {
     text: Text<'a>,
     probes: Probes,
+    calls: Calls,
 }
 
 impl<'a> Builder<'a> {
     /// Starts with nothing instrumented.
     pub fn new(elf: &'a Elf) -> Self {
-        Self { text: Text::new(elf), probes: Probes::default() }
+        Self { text: Text::new(elf), probes: Probes::default(), calls: Calls::default() }
     }
 
     /// Offers the agent every system call whose number is `wanted` or is not known before it runs.
@@ -49,10 +51,23 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
+    /// Leads the calls through each of `imports`, which are sorted by slot, to its stub. Says of each what is missed.
+    pub fn divert_calls(&mut self, imports: &[(binary::Import, Stub)]) -> Vec<Reach> {
+        self.calls.divert(&self.text, imports)
+    }
+
+    /// Counts the calls that reach `functions` from other modules and pass no stub. Each is an entry, its site, and
+    /// whether the module may jump to it through a slot. They are sorted and distinct. `watch` is as in [`Stub`].
+    pub fn probe_entries(&mut self, functions: &[(FileAddress, u32, bool)], watch: bool) -> Vec<Skipped> {
+        self.calls.probe(&self.text, &mut self.probes, functions, watch)
+    }
+
     /// Generates the code.
-    pub fn finish(self) -> Island {
+    pub fn finish(mut self) -> Island {
         let mut code = Assembler::default();
-        self.probes.emit(&self.text, &mut code);
+        self.calls.emit_stubs(&self.text, &mut code);
+        self.probes.emit(&self.text, &mut self.calls, &mut code);
+        self.calls.patch(&self.text, &mut code);
         code.finish()
     }
 }

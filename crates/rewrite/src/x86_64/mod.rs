@@ -2,6 +2,7 @@
 
 mod assembler;
 mod builder;
+pub mod calls;
 mod listing;
 mod probes;
 mod syscalls;

@@ -1,6 +1,7 @@
 //! Probes: a jump over a few of the module's instructions, to a copy of them with something added.
 
 use super::assembler::{Assembler, JUMP, JUMP_LENGTH, movable};
+use super::calls::Calls;
 use super::listing::Listing;
 use super::syscalls::{self, Syscall};
 use super::text::{Text, falls_through, is_call, is_padding};
@@ -87,10 +88,10 @@ impl Probes {
     }
 
     /// Emits every probe, and the patches that lead to them.
-    pub fn emit(&self, text: &Text, code: &mut Assembler) {
+    pub fn emit(&self, text: &Text, calls: &mut Calls, code: &mut Assembler) {
         for (&address, window) in &self.windows {
             code.patch(address, text.bytes_from(address), &[JUMP], code.offset());
-            self.emit_window(text, window, code);
+            self.emit_window(text, window, calls, code);
         }
         for (address, branch) in &self.pinned {
             if let Some(Syscall::Cancellable) = self.additions.get(address).and_then(|it| it.syscall) {
@@ -111,11 +112,16 @@ impl Probes {
         Ok(())
     }
 
-    fn emit_window(&self, text: &Text, window: &[Instruction], code: &mut Assembler) {
+    fn emit_window(&self, text: &Text, window: &[Instruction], calls: &mut Calls, code: &mut Assembler) {
         for instruction in window {
             code.origin(instruction.ip(), 0);
             let additions = self.additions.get(&instruction.ip());
             additions.iter().flat_map(|it| &it.counters).for_each(|&(_, counter)| emit_count(counter, code));
+            match calls.emit_displaced(text, instruction, code) {
+                Some(true) => continue,
+                Some(false) => return,
+                None => {}
+            }
             match additions.and_then(|it| it.syscall) {
                 Some(syscall) => syscalls::emit(instruction, syscall, code),
                 None if is_call(instruction) => {
@@ -134,7 +140,7 @@ impl Probes {
 }
 
 /// Adds one to a progress counter, and changes nothing else.
-fn emit_count(counter: u16, code: &mut Assembler) {
+pub fn emit_count(counter: u16, code: &mut Assembler) {
     code.below_red_zone(|code| {
         code.emit_pushing(&[0x50], 8); // push rax
         code.emit_pushing(&[0x51], 8); // push rcx

@@ -1,0 +1,150 @@
+# The trampolines: see calls.rs. Both hooks start with the site at [rsp-8] and the target at [rsp-16].
+
+.macro calls_label name
+    .globl \name
+    .hidden \name
+\name:
+.endm
+
+# Shows the handler an Entry, and restores every register from it. The floating-point flags are the program's too.
+.macro calls_visit handler
+    lea rsp, [rsp - 16]; .cfi_def_cfa_offset 24
+    push rbp; .cfi_def_cfa_offset 32; .cfi_offset rbp, -32
+    mov rbp, rsp; .cfi_def_cfa_register rbp
+    push rbx; push r11; push r10; push r9; push r8; push rcx; push rdx; push rsi; push rdi; push rax
+    mov rdi, rsp; and rsp, -16; sub rsp, 272
+    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
+    movaps [rsp + 16 * \n], xmm\n
+    .endr
+    stmxcsr [rsp + 256]
+    mov eax, [rsp + 256]; and eax, 0x3f; or eax, {default_mxcsr}; mov [rsp + 260], eax
+    ldmxcsr [rsp + 260]
+    call \handler
+    ldmxcsr [rsp + 256]
+    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
+    movaps xmm\n, [rsp + 16 * \n]
+    .endr
+    lea rsp, [rbp - 80]
+    pop rax; pop rdi; pop rsi; pop rdx; pop rcx; pop r8; pop r9; pop r10; pop r11; pop rbx
+    pop rbp; .cfi_def_cfa rsp, 24; .cfi_same_value rbp
+    lea rsp, [rsp + 16]; .cfi_def_cfa_offset 8
+.endm
+
+# The return address, the caller's rbx and rsp, and the CFA are the first four words at rbx.
+.macro calls_unwind_by_frame
+    .cfi_escape 0x10, 16, 2, 0x73, 0
+    .cfi_escape 0x10, 3, 2, 0x73, 8
+    .cfi_escape 0x10, 7, 2, 0x73, 16
+    .cfi_escape 0x0f, 3, 0x73, 24, 0x06
+.endm
+
+# The fence keeps the processor from reading the counter before what precedes is done.
+.macro calls_read_cycles field
+    mov [rbx + {spill}], rax; mov [rbx + {spill} + 8], rdx
+    lfence; rdtsc
+    mov [rbx + \field], eax; mov [rbx + \field + 4], edx
+    mov rax, [rbx + {spill}]; mov rdx, [rbx + {spill} + 8]
+.endm
+
+# Leaves the thread in rcx, or goes to the label if it has none.
+.macro calls_thread without
+    mov rcx, [rip + whyprof_locals@GOTTPOFF]; mov rcx, fs:[rcx]
+    cmp rcx, 1; jbe \without
+.endm
+
+.macro calls_unspill
+    mov rax, [rsp - 24]; mov rcx, [rsp - 32]; mov rdx, [rsp - 40]
+.endm
+
+.pushsection .text.whyprof_calls, "ax", @progbits
+.balign 64
+calls_label whyprof_watch_call
+    .cfi_startproc
+    mov [rsp - 24], rax; mov [rsp - 32], rcx; mov [rsp - 40], rdx
+    calls_thread .Lwatch_slowly
+    mov rax, [rip + {tick_address}]; mov rax, [rax]
+    cmp rax, [rcx + {threads_tick}]; jne .Lwatch_slowly
+    # The CFA, as in Entry::cfa.
+    lea rdx, [rip + whyprof_trampolines]; mov rax, [rsp]; sub rax, rdx
+    lea rdx, [rsp + 15]
+    cmp rax, offset .Ltrampolines_length; jae .Ltake
+    mov rdx, [rbx + 24]; dec rdx
+    test dl, 7; jz .Lwatch_slowly
+.Ltake:
+    mov [rsp - 48], rdx
+    mov rax, [rcx + {free}]
+    test rax, rax; jz .Lwatch_slowly
+    mov rdx, [rax + {next_free}]
+    cmpxchg [rcx + {free}], rdx; jne .Lwatch_slowly
+    mov rdx, [rsp]; mov [rax], rdx
+    mov [rax + 8], rbx
+    lea rdx, [rsp + 8]; mov [rax + 16], rdx
+    mov rdx, [rsp - 48]; mov [rax + 24], rdx
+    mov rdx, [rsp - 16]; mov [rax + {target}], rdx
+    mov rdx, [rsp - 8]; mov [rax + {site}], rdx
+    mov rdx, [rcx + {threads_tick}]; mov [rax + {tick}], rdx
+    .irp word, 0, 8, 16, 24
+    mov rdx, [rcx + {threads_reading} + \word]; mov [rax + {reading} + \word], rdx
+    .endr
+    mov rbx, rax
+    calls_unwind_by_frame
+    calls_unspill
+calls_label whyprof_trampolines
+.Lwatched:
+    add rsp, 8
+    call [rbx + {target}]
+    push qword ptr [rbx]
+    mov r11, [rip + {tick_address}]; mov r11, [r11]
+    cmp r11, [rbx + {tick}]
+    mov r11, rbx; mov rbx, [rbx + 8]
+    .cfi_endproc
+    .cfi_startproc
+    jne .Lleave
+    mov [rsp - 24], rax; mov [rsp - 32], rcx
+    calls_thread .Lgiven
+    mov rax, [rcx + {free}]
+.Lgive:
+    mov [r11 + {next_free}], rax
+    cmpxchg [rcx + {free}], r11; jne .Lgive
+.Lgiven:
+    mov rax, [rsp - 24]; mov rcx, [rsp - 32]
+    ret
+    .cfi_endproc
+
+    .cfi_startproc
+    calls_unwind_by_frame
+.Lwatched_or_timed:
+    cmp qword ptr [rbx + {tick}], {timed}; jne .Lwatched
+    add rsp, 8
+    calls_read_cycles {began}
+    lfence
+    call [rbx + {target}]
+    calls_read_cycles {ended}
+    push qword ptr [rbx]
+    mov r11, rbx; mov rbx, [rbx + 8]
+    .cfi_endproc
+calls_label whyprof_trampolines_end
+    .set .Ltrampolines_length, whyprof_trampolines_end - whyprof_trampolines
+    .cfi_startproc
+.Lleave:
+    calls_visit {on_leave}
+.Lnothing:
+    ret
+
+calls_label whyprof_time_nothing
+    lea rax, [rip + .Lnothing]; mov [rsp - 16], rax
+    mov qword ptr [rsp - 8], {empty}
+    jmp whyprof_time_call
+.Lwatch_slowly:
+    calls_unspill
+    or qword ptr [rsp - 8], {watch}
+calls_label whyprof_time_call
+    calls_visit {on_enter}
+    cmp qword ptr [rsp - 8], 0; jne .Lframed
+    jmp [rsp - 16]
+.Lframed:
+    mov rbx, [rsp - 8]
+    calls_unwind_by_frame
+    jmp .Lwatched_or_timed
+    .cfi_endproc
+.popsection

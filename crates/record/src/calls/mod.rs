@@ -1,0 +1,87 @@
+//! Counts and times the calls between the modules of a program.
+
+mod estimate;
+mod harvest;
+mod linker;
+mod scheduler;
+mod ticker;
+mod untimed;
+
+pub use layout::bursts::Bursts;
+
+use crate::session::{Program, Running, Session, Setup, State, Window};
+use anyhow::Result;
+use harvest::Harvest;
+use layout::Stage;
+use layout::calls::Block;
+use linker::Linker;
+use profile::Profile;
+use scheduler::Scheduler;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// What the user asked for.
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// Which calls to time. Without it, the agent adapts to each function.
+    pub bursts: Option<Bursts>,
+    /// Whether to watch every call, and keep the slowest.
+    pub outliers: bool,
+    /// Whether a module's calls to itself through its PLT or GOT count too.
+    pub self_calls: bool,
+    /// The part of the run to measure.
+    pub window: Window,
+}
+
+/// Shows `visit` each thread's block, with its address, by which it is known from one visit to the next.
+fn blocks(state: &State, mut visit: impl FnMut(usize, &Block)) {
+    state.thread_counters(|words| Block::of(words).into_iter().for_each(|block| visit(words.as_ptr().addr(), block)));
+}
+
+/// Runs `program` once. It goes on afterwards if only the window has closed.
+pub fn record(program: &Program, options: Options) -> Result<(Profile, Running)> {
+    let linker = Arc::new(Mutex::new(Linker::new(options)));
+    let shared = linker.clone();
+    let session = Session::open(Setup {
+        sampling: false,
+        thread_counter_bytes: size_of::<Block>(),
+        instrument: Box::new(move |module, builder, state| {
+            shared.lock().unwrap_or_else(PoisonError::into_inner).add(module, builder, state);
+        }),
+    })?;
+    let (settings, stopwatch) = (&session.published().calls, &session.published().stopwatch);
+    crate::stopwatch::start(stopwatch);
+    settings.enabled.store(true, Relaxed);
+    settings.outliers.store(options.outliers, Relaxed);
+    if let Some(bursts) = options.bursts {
+        settings.bursts[0].store(bursts.period(), Relaxed);
+        settings.bursts[1].store(bursts.burst(), Relaxed);
+    }
+    let mut harvest = Harvest::new(&session);
+    if !options.window.delay.is_zero() {
+        settings.opened.set(stopwatch.now() + options.window.delay.as_nanos() as f64);
+    }
+    let mut running = session.launch(program, options.window)?;
+    let (mut scheduler, ended, published) = (Scheduler::default(), AtomicBool::new(false), session.published());
+    let outlier_floor_ns = std::thread::scope(|scope| {
+        let ticker = options.outliers.then(|| scope.spawn(|| ticker::run(published, &ended)));
+        let mut was_waiting = !options.window.delay.is_zero();
+        loop {
+            let stage = running.watch(scheduler.pause());
+            if was_waiting && stage != Stage::Waiting {
+                harvest.open_window();
+                was_waiting = false;
+            }
+            scheduler.look(&session);
+            if stage == Stage::Over {
+                break;
+            }
+        }
+        ended.store(true, Relaxed);
+        ticker.and_then(|ticker| ticker.join().ok())
+    });
+    let mut calls = harvest.finish(&linker, &scheduler);
+    calls.outlier_floor_ns = outlier_floor_ns;
+    let runs = vec![running.run()];
+    Ok((Profile { runs, calls: Some(calls), notes: session.notes(), ..Profile::default() }, running))
+}

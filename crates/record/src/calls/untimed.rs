@@ -1,0 +1,67 @@
+//! Which functions must see their true return address, and so are counted and not timed.
+
+use binary::Elf;
+use layout::FileAddress;
+use layout::calls::treatment;
+use rewrite::Callees;
+
+/// Functions that return twice, never or on another stack, or that walk the stack. Leading underscores are left out.
+const NAMES: [&str; 27] = [
+    "setjmp",
+    "sigsetjmp",
+    "longjmp",
+    "siglongjmp",
+    "longjmp_chk",
+    "vfork",
+    "clone",
+    "getcontext",
+    "setcontext",
+    "swapcontext",
+    "dlopen",
+    "dlmopen",
+    "dl_iterate_phdr",
+    "backtrace",
+    "libc_start_main",
+    "cxa_throw",
+    "cxa_rethrow",
+    "pthread_exit",
+    "pthread_unwind_next",
+    "mcount",
+    "fentry__",
+    "morestack",
+    "exit",
+    "Exit",
+    "quick_exit",
+    "abort",
+    "fexecve",
+];
+const PREFIXES: [&str; 10] =
+    ["Unwind_", "unw_", "Ux86_64_", "ULx86_64_", "execv", "execl", "asan_", "tsan_", "msan_", "sanitizer_"];
+
+/// How calls to `name` are treated, whatever its code is.
+pub fn by_name(name: &str) -> u8 {
+    match name.trim_start_matches('_') {
+        "dlsym" | "dlvsym" => treatment::LOOK_UP,
+        bare if NAMES.contains(&bare) || PREFIXES.iter().any(|prefix| bare.starts_with(prefix)) => treatment::COUNT,
+        _ => treatment::TIME,
+    }
+}
+
+/// Those of `functions` of `elf` that read their return address, or end in a function that does.
+pub fn by_code<T>(elf: &Elf, functions: Vec<(T, FileAddress)>) -> Vec<T> {
+    if functions.is_empty() {
+        return Vec::new();
+    }
+    let (callees, imports) = (Callees::new(elf), elf.imports());
+    let import = |slot| imports.binary_search_by_key(&slot, |import| import.slot).ok().map(|index| imports[index]);
+    let by_name = |slot| import(slot).is_some_and(|import| by_name(import.name) != treatment::TIME);
+    let slot_does = |slot| {
+        by_name(slot)
+            || import(slot).and_then(|it| it.own).is_some_and(|own| callees.reads_return_address(own, by_name))
+    };
+    functions
+        .into_iter()
+        .filter(|(_, entry)| callees.reads_return_address(*entry, slot_does))
+        .map(|(it, _)| it)
+        .collect()
+}
