@@ -65,7 +65,7 @@ fn start() {
     for flags in ["-gdwarf-4", "-gz"] {
         let program = desk
             .folder
-            .compile("tests/programs/truth/phases.c", &[&["-gdwarf-4", flags, "-lstdc++"], &units[..]].concat());
+            .compile("tests/programs/truth/phases.c", &[&units[..], &["-gdwarf-4", flags, "-lstdc++"]].concat());
         let commands = three_ways(&[program.to_str().unwrap()], |run| run.env("SECS", "0.02"));
         let measured = ratios(3, &commands[..if flags == "-gz" { 2 } else { 3 }]);
         let added: Vec<String> =

@@ -1,15 +1,13 @@
 //! The ranked answer: for each progress point, each target's gain against its speed-up.
 
 use super::baselines::{Compared, Outcome};
-use super::estimate::Estimator;
+use super::estimate::{ENOUGH_EXPERIMENTS, Estimator};
 use super::{Causal, Point, PointKind, Target};
 use crate::interval::Interval;
 use serde::Serialize;
 
 /// Targets are ranked by what this speed-up gains.
 pub const RANKING_PERCENT: u8 = 50;
-/// With fewer experiments than this, the scatter of a target's own is hardly known.
-const ENOUGH_EXPERIMENTS: usize = 3;
 /// A gain or a loss within this share of the time is not worth anybody's work.
 const NEGLIGIBLE: f64 = 0.03;
 

@@ -22,9 +22,15 @@ const METHOD_REACH: f64 = 0.04;
 /// Experiments in which the target was less present than this, against the whole run, say nothing about it.
 const LEAST_PRESENCE: f64 = 0.2;
 
+/// With fewer experiments than this, the scatter of a target's own is hardly known.
+pub const ENOUGH_EXPERIMENTS: usize = 3;
+/// It takes this many to show that a speed-up saves more than it removes.
+const PROOF_EXPERIMENTS: usize = 8;
+
 /// One target's experiments, as one progress point sees them.
 pub struct Estimator<'a> {
     compared: &'a Compared,
+    experiments: usize,
     presence: f64,
     /// The relative variance of `presence`.
     presence_variance: f64,
@@ -54,7 +60,8 @@ impl<'a> Estimator<'a> {
         }
         let presence = target.present_ns as f64 / compared.undisturbed;
         let presence_variance = (1.0 - presence).max(0.25) / (target.samples as f64).max(1.0);
-        Self { compared, presence, presence_variance, noise: squares / freedom, freedom }
+        let experiments = levels.iter().map(|level| level.len()).sum();
+        Self { compared, experiments, presence, presence_variance, noise: squares / freedom, freedom }
     }
 
     /// The gain that `outcomes` predict for `speedup`, or `None` if they say nothing.
@@ -68,8 +75,12 @@ impl<'a> Estimator<'a> {
         let measured = Interval::student(efficiency(outcomes), variance.sqrt() / removed, self.freedom, CONFIDENCE)?;
         let reach = (measured.high - measured.value).hypot(METHOD_REACH);
         // Removing a nanosecond saves at most that, unless it also ends a lock's convoy. That takes proof.
-        let ceiling = if measured.value - reach > 1.0 { f64::INFINITY } else { 1.0 };
-        let [value, low, high] = [0.0, -reach, reach].map(|offset| (measured.value + offset).min(ceiling));
+        let proven = outcomes.len() >= PROOF_EXPERIMENTS && measured.value - 2.0 * reach > 1.0;
+        let ceiling = if proven { f64::INFINITY } else { 1.0 };
+        let value = measured.value.min(ceiling);
+        let (low, high) = (value - reach, (value + reach).min(ceiling));
+        // One wild experiment must not put a target first.
+        let low = if self.experiments < ENOUGH_EXPERIMENTS { low.min(0.0) } else { low };
 
         let scale = speedup * self.presence;
         let presence_reach = (1.96 * self.presence_variance.sqrt()).hypot(METHOD_REACH);

@@ -40,13 +40,8 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    /// Finds out what a perf sample costs here, which takes a few milliseconds.
     pub fn new(seed: u64) -> Self {
-        Self {
-            reader: Default::default(),
-            calibration: Default::default(),
-            perf: perf::Events::new(SampleCost::measure().ok(), seed),
-        }
+        Self { reader: Default::default(), calibration: Default::default(), perf: perf::Events::new(seed) }
     }
 
     /// Hands on the samples that have come since the last call.

@@ -9,16 +9,17 @@ use crate::session::State;
 use crate::sys::sampling::SamplingEvent;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::io;
 use std::time::{Duration, Instant};
 
 /// The share of a thread's time that perf samples may take, and again that its context switches may.
 const BUDGET: f64 = 0.01;
-/// What the agent's signal handler adds to the interrupt.
-const HANDLER_NS: u64 = 3_000;
+/// What the agent's signal handler takes.
+const HANDLER_NS: u64 = 2_000;
 /// A thread's user time is estimated from perf samples with this weight, and from ticks with the rest.
-const PERF_WEIGHT: f64 = 0.7;
+const PERF_WEIGHT: f64 = 0.6;
 /// The period changes after this many samples.
 const SAMPLES_PER_PERIOD: u32 = 16;
 /// How far a thread may get ahead of `record`.
@@ -31,7 +32,7 @@ const IDLE: Duration = Duration::from_secs(2);
 /// What one perf sample takes from a thread on this machine.
 #[derive(Clone, Copy, Debug)]
 pub struct SampleCost {
-    /// The interrupt and the signal handler.
+    /// The interrupts and the signal handler.
     pub ns: u64,
 }
 
@@ -51,7 +52,8 @@ impl SampleCost {
             last = now;
         }
         gaps.sort_unstable();
-        Ok(Self { ns: gaps.iter().nth_back(SAMPLES as usize / 2).unwrap_or(&0) + HANDLER_NS })
+        // To send the signal, the kernel interrupts itself a second time.
+        Ok(Self { ns: 2 * gaps.iter().nth_back(SAMPLES as usize / 2).unwrap_or(&0) + HANDLER_NS })
     }
 
     /// The mean time between samples.
@@ -59,7 +61,7 @@ impl SampleCost {
         ((self.ns as f64 / BUDGET) as u64).clamp(500_000, 8_000_000)
     }
 
-    /// Stopping and starting the timer is about a quarter of taking its interrupt.
+    /// Stopping and starting the timer costs about a quarter of a sample.
     fn switch_ns(self) -> f64 {
         self.ns as f64 / 4.0
     }
@@ -82,22 +84,27 @@ struct Event {
 
 /// The perf events of the threads.
 pub struct Events {
-    /// `None` where perf is denied.
-    cost: Option<SampleCost>,
+    /// `None` where perf is denied. A program that ends before any thread's verdict is spared the measuring.
+    cost: LazyCell<Option<SampleCost>>,
     threads: HashMap<u32, Thread>,
     random: StdRng,
     swept: Instant,
 }
 
 impl Events {
-    pub fn new(cost: Option<SampleCost>, seed: u64) -> Self {
-        Self { cost, threads: HashMap::new(), random: StdRng::seed_from_u64(seed), swept: Instant::now() }
+    pub fn new(seed: u64) -> Self {
+        Self {
+            cost: LazyCell::new(|| SampleCost::measure().ok()),
+            threads: HashMap::new(),
+            random: StdRng::seed_from_u64(seed),
+            swept: Instant::now(),
+        }
     }
 
     /// The time that a perf sample stands for.
     pub fn sampled(&mut self, raw: &Raw) -> u64 {
         let event = self.threads.get_mut(&raw.thread).and_then(|thread| thread.event.as_mut());
-        let (Some(event), Some(cost)) = (event, self.cost) else { return 0 };
+        let (Some(event), Some(cost)) = (event, *self.cost) else { return 0 };
         let mut ns = event.period_ns;
         event.samples += 1;
         if event.samples == SAMPLES_PER_PERIOD {
@@ -111,16 +118,17 @@ impl Events {
 
     /// The time in user code that a tick stands for. Ticks also show which threads are worth an event.
     pub fn ticked(&mut self, raw: &Raw, state: &State) -> u64 {
-        let Some(cost) = self.cost else { return raw.ns };
         let has_room = self.threads.len() < MOST_EVENTS
             || self.threads.values().filter(|it| it.event.is_some()).count() < MOST_EVENTS;
         let new = || Thread { event: None, ticks: 0, ticked_ns: 0, blocks: raw.blocks, seen: self.swept };
         let thread = self.threads.entry(raw.thread).or_insert_with(new);
         let ns = if thread.event.is_some() { (raw.ns as f64 * (1.0 - PERF_WEIGHT)) as u64 } else { raw.ns };
         thread.seen = self.swept;
-        thread.ticks += 1;
-        thread.ticked_ns += raw.ns + raw.kernel_ns;
-        if thread.ticks == TICKS_PER_VERDICT {
+        thread.ticks = thread.ticks.saturating_add(1);
+        thread.ticked_ns = thread.ticked_ns.saturating_add(raw.ns + raw.kernel_ns);
+        if thread.ticks == TICKS_PER_VERDICT
+            && let Some(cost) = *self.cost
+        {
             let load = f64::from(raw.blocks.wrapping_sub(thread.blocks)) * cost.switch_ns() / thread.ticked_ns as f64;
             if load > 2.0 * BUDGET {
                 thread.event = None;

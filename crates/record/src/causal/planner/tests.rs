@@ -161,3 +161,14 @@ fn merged_profiles_pool_their_experiments_by_name() {
         (merged.rankings()[0].curves[0].headline().share.value - 0.25).abs() < 0.02 && width(&merged) < before / 2.0
     );
 }
+
+#[test]
+fn one_wild_experiment_does_not_put_a_target_first() {
+    let mut causal = simulate(&[line(0.9, 0.3), line(0.1, 0.0)], 17, 0.02, 1, Some(50));
+    let first = causal.series[0].iter().position(|experiment| experiment.target == Some(1)).unwrap();
+    causal.series[0][first].visits[0] *= 5;
+    causal.series[0].iter_mut().skip(first + 1).filter(|it| it.target == Some(1)).for_each(|it| it.target = None);
+    let curves = &causal.rankings()[0].curves;
+    assert_eq!((curves[0].target.name.as_str(), curves[1].verdict), ("0", Verdict::TooLittleData));
+    assert!(curves[1].headline().share.value < 0.051);
+}
