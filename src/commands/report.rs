@@ -16,6 +16,12 @@ pub struct Args {
     /// Write the report here instead of to standard output
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+    /// Show only the library calls to this function or module. * and ? are wildcards
+    #[arg(long, value_name = "GLOB")]
+    calls_to: Vec<String>,
+    /// Show only the library calls from this module
+    #[arg(long, value_name = "GLOB")]
+    calls_from: Vec<String>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -29,7 +35,8 @@ enum Format {
 impl Args {
     pub fn run(self) -> Result<u8> {
         let path = self.file.map_or_else(|| profile::file::newest_in(Path::new(".")), Ok)?;
-        let profile = profile::file::read(&path)?;
+        let mut profile = profile::file::read(&path)?;
+        profile.calls.iter_mut().for_each(|calls| calls.filter(&self.calls_from, &self.calls_to));
         let rendered = match self.format {
             Format::Text => report::text::render(&profile, Detail::Full),
             Format::Json => report::json::render(&profile),

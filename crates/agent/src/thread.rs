@@ -101,7 +101,9 @@ impl Thread {
     }
 
     fn claim() -> Option<&'static Self> {
-        if let Some(free) = all().find(|thread| !thread.in_use.load(Relaxed) && !thread.in_use.swap(true, Acquire)) {
+        let may_mix = all().nth(layout::channel::SEPARATE_THREADS - 1).is_some();
+        let is_free = |thread: &Self| !thread.in_use.load(Relaxed) && (may_mix || thread.counters.get() == 0);
+        if let Some(free) = all().find(|thread| is_free(thread) && !thread.in_use.swap(true, Acquire)) {
             return Some(free);
         }
         let guard = sys::map(0, PAGE as usize + SIGNAL_STACK_BYTES + size_of::<Self>()).ok()?;

@@ -1,10 +1,8 @@
 //! What a module offers to other modules and asks of them.
 
 use crate::Elf;
-use layout::FileAddress;
 use object::LittleEndian as LE;
 use object::elf::{self, Sym64};
-use object::read::elf::{Dyn, ProgramHeader, Sym};
 
 /// How the names of the functions that load a library or start a program begin.
 const LOADERS: [&str; 7] = ["dlopen", "dlmopen", "exec", "fexecve", "posix_spawn", "system", "popen"];
@@ -23,24 +21,9 @@ impl Elf {
         Some(table.symbols().iter().filter_map(move |symbol| Some((table.symbol_name(LE, symbol).ok()?, symbol))))
     }
 
-    /// Where the versions of the exported function `name` start. Indirect functions are left out.
-    pub fn exported_functions(&self, name: &str) -> Vec<FileAddress> {
-        let named = self.dynamic_symbols().into_iter().flatten().filter(|(found, _)| *found == name.as_bytes());
-        let defined = named.filter(|(_, symbol)| symbol.st_type() == elf::STT_FUNC && !symbol.is_undefined(LE));
-        let mut starts: Vec<FileAddress> = defined.map(|(_, symbol)| FileAddress(symbol.st_value(LE))).collect();
-        starts.sort_unstable();
-        starts.dedup();
-        starts
-    }
-
     /// Whether running this program may run code from any file but its own and the language runtimes'.
     pub fn may_bring_other_code(&self) -> bool {
-        let strings = self.dynamic(elf::DT_STRTAB).and_then(|at| self.bytes_from(FileAddress(at))).unwrap_or_default();
-        let entries =
-            self.program_headers().iter().find_map(|header| header.dynamic(LE, self.data()).ok()?).unwrap_or_default();
-        let needed = entries.iter().filter(|entry| entry.tag(LE) == elf::DT_NEEDED);
-        let mut libraries = needed.map(|entry| strings.get(entry.val(LE) as usize..).unwrap_or_default());
-        libraries.any(|name| !starts_with_any(name, &RUNTIMES))
+        self.needed().iter().any(|name| !starts_with_any(name.as_bytes(), &RUNTIMES))
             || self.dynamic_symbols().is_none_or(|mut symbols| symbols.any(|(name, _)| starts_with_any(name, &LOADERS)))
     }
 }

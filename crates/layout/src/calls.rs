@@ -55,7 +55,7 @@ pub struct Settings {
     pub enabled: AtomicBool,
     /// Whether every call's return is watched.
     pub outliers: AtomicBool,
-    /// Whether the program has an unwinder that cannot pass a timed call.
+    /// Whether the program walks its stacks in a way that a timed call would upset.
     pub count_only: AtomicBool,
     /// The period and the burst, or zeroes for adaptive bursts.
     pub bursts: [AtomicU64; 2],

@@ -17,6 +17,9 @@ pub const ASKED: u32 = 2;
 /// The answer is there.
 pub const ANSWERED: u32 = 3;
 
+/// Counter memory is given out again only once this many threads have their own, so that they can be told apart.
+pub const SEPARATE_THREADS: usize = 64;
+
 /// The longest path or name that a question can carry.
 pub const TEXT_BYTES: usize = 4096;
 

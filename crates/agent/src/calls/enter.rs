@@ -52,7 +52,9 @@ impl Context {
         if treatment == treatment::LOOK_UP && !is_over {
             self.note_look_up(entry.second_argument());
         }
-        let never = treatment != treatment::TIME || self.settings.count_only.load(Relaxed);
+        // A compiler inside the program may read the return addresses of the code that it has generated.
+        let from_generated_code = entry.site as u32 & flag::PROBE != 0 && place.tally.module.load(Relaxed) == 0;
+        let never = treatment != treatment::TIME || from_generated_code || self.settings.count_only.load(Relaxed);
         if never || is_over {
             // With `--outliers`, only a call that comes here escapes being watched.
             let stays = treatment == treatment::LOOK_UP || (never && self.settings.outliers.load(Relaxed));

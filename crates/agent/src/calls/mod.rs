@@ -38,6 +38,8 @@ pub struct Calls {
     serial: Cell<f64>,
     /// When the last watched call that stalled ended, and its time running and away.
     last_stall: Cell<(f64, [f64; 2])>,
+    /// How many functions are past their first bursts.
+    hot_functions: Cell<u32>,
     random: Cell<u64>,
 }
 

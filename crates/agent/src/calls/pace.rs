@@ -10,9 +10,10 @@ use layout::histogram::quantile;
 const BURST: u64 = 8;
 /// A function's first bursts follow one another with no gap.
 const FIRST_BURSTS: u64 = 32;
-/// Timing one function may cost this share of the thread's time,
-const SHARE_OF_THREAD: f64 = 0.001;
-/// and this share of the function's own.
+/// Timing the hot functions may cost this share of the thread's time, in equal parts and at least this many.
+const SHARE_OF_THREAD: f64 = 0.03;
+const FEWEST_PARTS: u32 = 4;
+/// Timing a function may also cost this share of its own time.
 const SHARE_OF_FUNCTION: f64 = 0.025;
 /// What is left of that to a steady function.
 const STEADY_BUDGET: f64 = 0.25;
@@ -52,7 +53,10 @@ impl Context {
             });
             pace.steady.store(steady.into(), Relaxed);
         }
-        let budget = SHARE_OF_THREAD * (now - pace.ended.get()) + SHARE_OF_FUNCTION * weight * pace.seen.get();
+        let hot = &self.calls.hot_functions;
+        hot.set(hot.get() + u32::from(bursts == FIRST_BURSTS));
+        let share = SHARE_OF_THREAD / f64::from(hot.get().max(FEWEST_PARTS));
+        let budget = share * (now - pace.ended.get()) + SHARE_OF_FUNCTION * weight * pace.seen.get();
         let budget = if pace.steady.load(Relaxed) != 0 && weight > 1.0 { STEADY_BUDGET * budget } else { budget };
         let wanted = weight * pace.spent.get() / budget.max(1.0);
         pace.ended.set(now);

@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use layout::calls::OUTLIERS;
 use serde::{Deserialize, Serialize};
 use std::ops::AddAssign;
+use wildmatch::WildMatch;
 
 /// What `whyprof calls` measured.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -71,7 +72,7 @@ pub struct Function {
     pub count: u64,
     /// How many of them were timed. The time of the rest is estimated.
     pub timed: u64,
-    /// Whether it is never timed, because it must see its true return address.
+    /// Whether it is never timed, because that could change what the program does.
     pub counted_only: bool,
     /// Of the calls that returned, with the calls inside them.
     pub time: Time,
@@ -233,8 +234,15 @@ impl Calls {
         self.outlier_floor_ns = self.outlier_floor_ns.into_iter().chain(later.outlier_floor_ns).reduce(f64::max);
     }
 
-    /// Keeps only the calls along `wanted` edges.
-    pub fn retain(&mut self, wanted: impl Fn(&Edge) -> bool) {
+    /// Keeps only the calls `from` a module and `to` a function or module that match a pattern, where any is given.
+    pub fn filter(&mut self, from: &[String], to: &[String]) {
+        let matches = |patterns: &[String], names: &[&str]| {
+            patterns.is_empty() || patterns.iter().any(|it| names.iter().any(|name| WildMatch::new(it).matches(name)))
+        };
+        let wanted = |edge: &Edge| {
+            let bare = edge.function.split('(').next().unwrap_or_default();
+            matches(from, &[&edge.caller]) && matches(to, &[&edge.callee, &edge.function, bare])
+        };
         self.functions.retain(|function| wanted(&function.edge));
         self.threads.iter_mut().for_each(|thread| thread.functions.retain(|(edge, ..)| wanted(edge)));
     }

@@ -15,7 +15,7 @@ use std::sync::{Mutex, PoisonError};
 const NO_MODULE: &str = "[generated]";
 
 /// A count, by its block, its site and, for a probe, the caller.
-type Key = (usize, u32, u32);
+pub type Key = (usize, u32, u32);
 
 pub struct Harvest<'a> {
     state: &'a State,
@@ -26,7 +26,7 @@ pub struct Harvest<'a> {
 }
 
 /// Every count of a block that is not zero, with its tally if it has one.
-fn counts(key: usize, block: &Block) -> Vec<(Key, u64, Option<&Tally>)> {
+pub fn counts(key: usize, block: &Block) -> Vec<(Key, u64, Option<&Tally>)> {
     let used = block.tallies_used.load(Relaxed) as usize;
     let tallied = block.tallies.iter().take(used).map(|tally| match tally.site.load(Relaxed) {
         site if (site as usize) < PROBES => ((key, site, tally.module.load(Relaxed)), &tally.counter, Some(tally)),
@@ -86,7 +86,8 @@ impl<'a> Harvest<'a> {
                     callee: name(callee),
                     function: binary::demangle(&linker.sites[&site].name),
                 };
-                let counted_only = published.calls.treatments[site as usize].load(Relaxed) != treatment::TIME;
+                let counted_only = published.calls.treatments[site as usize].load(Relaxed) != treatment::TIME
+                    || (function.timed == 0 && (caller == 0 || published.calls.count_only.load(Relaxed)));
                 (count > 0 || function.inclusive_ns() > 0.0).then_some(Function { edge, counted_only, ..function })
             }));
             if account.threads.load(Relaxed) > 0 && (setting.wall_ns > 0.0 || !own.functions.is_empty()) {
@@ -182,8 +183,7 @@ fn thread(block: &Block, program: String, setting: &Setting, functions: &[Functi
 
 /// The calls that were left alone, and the functions whose address is about and that have no probe.
 fn unhooked(linker: &Linker, looked_up: &BTreeSet<String>, name: impl Fn(u32) -> String) -> Vec<Unhooked> {
-    let entry =
-        |module, function: &str, reason| Unhooked { module, function: binary::demangle(function), reason };
+    let entry = |module, function: &str, reason| Unhooked { module, function: binary::demangle(function), reason };
     let mut unhooked: BTreeSet<Unhooked> =
         linker.skipped.iter().map(|(module, function, why)| entry(name(*module), function, why.clone())).collect();
     for (function, symbol) in &linker.symbols {

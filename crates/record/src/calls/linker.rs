@@ -92,12 +92,9 @@ impl Linker {
         let called = exports.iter().filter_map(|export| self.symbols.get_key_value(export.name));
         names.extend(called.filter(|(_, symbol)| !symbol.sites.is_empty()).map(|(name, _)| name.clone()));
         self.treat(&names, state);
-        if elf.soname().is_some_and(|name| name.starts_with("libunwind") && name.ends_with(".so.8")) {
+        if let Some(why) = untimed::forbids_timing(elf, &exports) {
             state.published().calls.count_only.store(true, Relaxed);
-            state.note(format!(
-                "Calls are counted and not timed, because {} cannot unwind through a timed call.",
-                module.name()
-            ));
+            state.note(format!("Calls are counted and not timed, because {} has {why}.", module.name()));
         }
     }
 

@@ -3,6 +3,7 @@
 mod estimate;
 mod harvest;
 mod linker;
+mod lulls;
 mod scheduler;
 mod ticker;
 mod untimed;
@@ -65,6 +66,7 @@ pub fn record(program: &Program, options: Options) -> Result<(Profile, Running)>
     let (mut scheduler, ended, published) = (Scheduler::default(), AtomicBool::new(false), session.published());
     let outlier_floor_ns = std::thread::scope(|scope| {
         let ticker = options.outliers.then(|| scope.spawn(|| ticker::run(published, &ended)));
+        let mut lulls = lulls::Lulls::default();
         let mut was_waiting = !options.window.delay.is_zero();
         loop {
             let stage = running.watch(scheduler.pause());
@@ -73,6 +75,9 @@ pub fn record(program: &Program, options: Options) -> Result<(Profile, Running)>
                 was_waiting = false;
             }
             scheduler.look(&session);
+            if options.bursts.is_none() && stage != Stage::Over {
+                lulls.look(&session);
+            }
             if stage == Stage::Over {
                 break;
             }

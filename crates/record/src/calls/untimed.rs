@@ -1,6 +1,6 @@
 //! Which functions must see their true return address, and so are counted and not timed.
 
-use binary::Elf;
+use binary::{Elf, Export};
 use layout::FileAddress;
 use layout::calls::treatment;
 use rewrite::Callees;
@@ -64,4 +64,17 @@ pub fn by_code<T>(elf: &Elf, functions: Vec<(T, FileAddress)>) -> Vec<T> {
         .filter(|(_, entry)| callees.reads_return_address(*entry, slot_does))
         .map(|(it, _)| it)
         .collect()
+}
+
+/// What in a module rules out timing any call.
+pub fn forbids_timing(elf: &Elf, exports: &[Export]) -> Option<&'static str> {
+    // Of Boehm's collector, Ruby, Mono, D and JavaScriptCore. A timed call keeps its caller's `rbx` off the stack.
+    const COLLECTORS: [&str; 5] = ["GC_malloc", "rb_gc_mark", "mono_gc_collect", "_d_allocmemory", "JSGarbageCollect"];
+    const BOEHM_LINKED_IN: &[u8] = b"GC_INITIAL_HEAP_SIZE";
+    if elf.soname().is_some_and(|name| name.starts_with("libunwind") && name.ends_with(".so.8")) {
+        return Some("an unwinder that cannot pass a timed call");
+    }
+    let collects = exports.iter().any(|export| COLLECTORS.contains(&export.name))
+        || memchr::memmem::find(elf.read_only_data(), BOEHM_LINKED_IN).is_some();
+    collects.then_some("a garbage collector that searches stacks, and could miss a pointer during a timed call")
 }

@@ -1,7 +1,7 @@
 //! Progress points that are named on the command line and counted by probes.
 
 use super::choice::{SourceLine, names_function};
-use crate::session::{Instrument, Module, ModuleKind, State};
+use crate::session::{Instrument, Module, State};
 use anyhow::{Result, ensure};
 use layout::FileAddress;
 use profile::causal::PointKind;
@@ -13,7 +13,7 @@ use std::str::FromStr;
 pub enum ProgressPoint {
     /// `fn:NAME`: the entry of a function.
     Function(String),
-    /// `call:SYMBOL`: the entry of a function that a shared library exports.
+    /// `call:SYMBOL`: a call to another module's function, through the PLT or the GOT.
     Call(String),
     /// `FILE:LINE`
     Line(SourceLine),
@@ -49,7 +49,6 @@ impl ProgressPoint {
     fn addresses(&self, module: &Module) -> Vec<FileAddress> {
         let symbols = module.symbols();
         match self {
-            Self::Call(name) if module.kind == ModuleKind::Library => module.elf.exported_functions(name),
             Self::Call(_) => Vec::new(),
             Self::Function(name) => {
                 // Mangling keeps an identifier whole, which spares demangling the rest.
@@ -68,9 +67,7 @@ impl ProgressPoint {
     /// Fails if no module of the run had the point.
     pub(super) fn check_found(&self, state: &State) -> Result<()> {
         let remedy = match self {
-            Self::Call(_) => {
-                "no library of the program exports such a function, other than as an IFUNC. Check the name"
-            }
+            Self::Call(_) => "no module of the program imports such a function. Check the name, or try fn:NAME",
             _ => {
                 "the program has no such symbol. Check the name; it may have been inlined or stripped, so try FILE:LINE or call:SYMBOL"
             }
@@ -89,6 +86,7 @@ pub(super) fn instrument(points: &[ProgressPoint]) -> Instrument {
     points.sort_by(|one, other| one.0.cmp(&other.0));
     points.dedup_by(|one, other| one.0 == other.0);
     Box::new(move |module, builder, state| {
+        count_calls(&points, module, builder, state);
         for (name, point) in &points {
             for address in point.addresses(module) {
                 let Some(counter) = state.points().counter(PointKind::Throughput, name) else { return };
@@ -101,4 +99,31 @@ pub(super) fn instrument(points: &[ProgressPoint]) -> Instrument {
             }
         }
     })
+}
+
+/// Gives the module's imports of the `call:` points a stub that counts.
+fn count_calls(points: &[(String, ProgressPoint)], module: &Module, builder: &mut rewrite::Builder, state: &State) {
+    let point_of = |symbol: &str| {
+        let names = |name: &str| {
+            name == symbol || (symbol.starts_with("_Z") && names_function(name, &binary::demangle(symbol)))
+        };
+        points.iter().find(|(_, point)| matches!(point, ProgressPoint::Call(name) if names(name)))
+    };
+    if !points.iter().any(|(_, point)| matches!(point, ProgressPoint::Call(_))) {
+        return;
+    }
+    let stub = |import: binary::Import| {
+        let (name, _) = point_of(import.name).filter(|_| import.own.is_none() && !import.in_data)?;
+        state.points().counter(PointKind::Throughput, name).map(rewrite::Stub::Progress)
+    };
+    let stubs: Vec<_> = module.elf.imports().into_iter().filter_map(|import| Some((import, stub(import)?))).collect();
+    for ((import, _), reach) in stubs.iter().zip(builder.divert_calls(&stubs)) {
+        if reach.escapes {
+            state.note(format!(
+                "{0} keeps the address of {1}, and calls through that are no progress. fn:{1} counts them all.",
+                module.name(),
+                import.name
+            ));
+        }
+    }
 }

@@ -32,7 +32,7 @@ impl Pool {
         let free = blocks
             .iter()
             .position(|block| block.given_to != pid && block.segment.users() == 0 && !lives(block.given_to));
-        let segment = match free {
+        let segment = match free.filter(|_| blocks.len() >= layout::channel::SEPARATE_THREADS) {
             Some(index) => blocks.swap_remove(index).segment,
             None => Segment::new(self.bytes, true)?,
         };
