@@ -42,6 +42,10 @@ pub enum FixupKind {
     Counter64,
     /// 32 bits: how far from the thread pointer the address of the thread's counter memory is kept.
     ThreadCounters32,
+    /// 32 bits: the island's address minus the module's load bias.
+    FromModule32,
+    /// 64 bits: the island's address.
+    Island64,
 }
 
 /// A place in an island that depends on where things were loaded.
@@ -67,6 +71,7 @@ pub struct Patch {
     /// How many of `new` and `old` count.
     pub length: u16,
     /// Where in `new` the 32-bit displacement is. The agent adds the island's address minus the load bias.
+    /// A short jump to another patch has none, and names bytes past its `length`.
     pub displacement_at: u16,
     /// What to write.
     pub new: [u8; 12],

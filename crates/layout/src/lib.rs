@@ -16,6 +16,7 @@ mod real;
 pub mod samples;
 mod segments;
 pub mod stopwatch;
+pub mod paths;
 pub mod x86_64;
 
 pub use address::{FileAddress, Location};

@@ -8,6 +8,7 @@ pub mod file;
 pub mod histogram;
 pub mod interval;
 pub mod stacks;
+pub mod paths;
 
 use serde::{Deserialize, Serialize};
 

@@ -2,11 +2,14 @@
 //!
 //! A [`Builder`] collects what is wanted of one ELF file and makes one [`Island`] of it: see [`layout::island`].
 
+mod forest;
 mod island;
+mod paths;
 mod skipped;
 mod x86_64;
 
 pub use island::Island;
+pub use paths::{CountedFunction, CountedModule, Selection};
 pub use skipped::{Reason, Skipped};
 pub use x86_64::Builder;
 pub use x86_64::calls::{Callees, Reach, Stub};

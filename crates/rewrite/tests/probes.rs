@@ -85,14 +85,14 @@ fn call_frame_information_agrees_with_the_origins() {
         let origin = Origin::find(&island.origins, offset).unwrap();
         let fde = header.table().unwrap().fde_for_address(&frames, &bases, offset.into(), EhFrame::cie_from_offset);
         let row = fde.unwrap().unwind_info_for_address(&frames, &bases, &mut context, offset.into()).unwrap();
-        let (CfaRule::RegisterAndOffset { offset: cfa, .. }, Some(gimli::RegisterRule::ValOffset(stack))) =
-            (row.cfa(), row.register(gimli::X86_64::RSP))
-        else {
-            panic!("{row:?}")
+        let rule = |register| match row.register(register) {
+            Some(gimli::RegisterRule::ValExpression(expression)) => expression.get(&frames).unwrap().0.slice(),
+            other => panic!("{other:?}"),
         };
-        assert_eq!(cfa + stack, i64::from(origin.pushed));
-        let Some(gimli::RegisterRule::ValExpression(caller)) = row.register(gimli::X86_64::RA) else { panic!() };
-        assert_eq!(caller.get(&frames).unwrap().0[1..], u64::from(origin.address).to_le_bytes());
+        let (register, offset) = (gimli::X86_64::RSP, i64::from(origin.pushed) + 4);
+        assert_eq!(*row.cfa(), CfaRule::RegisterAndOffset { register, offset });
+        assert_eq!(rule(register), [gimli::DW_OP_lit4.0, gimli::DW_OP_minus.0]);
+        assert_eq!(rule(gimli::X86_64::RA)[1..], (u64::from(origin.address) + 1).to_le_bytes());
     }
 }
 

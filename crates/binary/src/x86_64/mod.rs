@@ -5,12 +5,15 @@ mod rules;
 mod table;
 
 pub(crate) use plt::{SECTIONS as PLT_SECTIONS, stub_target};
+pub(crate) use rules::Machine;
 pub(crate) use table::unwind_table;
 
 /// The `e_machine` of programs that can take the agent.
 pub(crate) const MACHINE: object::elf::Machine = object::elf::EM_X86_64;
 /// The `e_machine` of the 32-bit programs that the same kernel runs.
 pub(crate) const MACHINE_32: object::elf::Machine = object::elf::EM_386;
+/// The relocation that adds the load bias to its addend.
+pub(crate) const RELATIVE: object::elf::RelocationType = object::elf::R_X86_64_RELATIVE;
 /// The soname of glibc's loader.
 pub(crate) const LOADER: &str = "ld-linux-x86-64.so.2";
 /// The relocations that fill a slot of the global offset table with a symbol's address.

@@ -66,7 +66,7 @@ impl State {
 }
 
 /// Evaluates the FDEs of one section.
-pub(super) struct Machine<'f, 'a, S> {
+pub(crate) struct Machine<'f, 'a, S> {
     frames: &'f Frames<'a, S>,
     /// The offset of the CIE that gave `initial`.
     cie: Option<usize>,

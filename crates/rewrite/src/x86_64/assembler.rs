@@ -12,6 +12,8 @@ pub const RED_ZONE: u32 = 128;
 /// The length of a `jmp` with a 32-bit displacement.
 pub const JUMP_LENGTH: usize = 5;
 pub const JUMP: u8 = 0xe9;
+pub const SHORT_JUMP: u8 = 0xeb;
+pub const CALL: u8 = 0xe8;
 pub const TRAP: u8 = 0xcc;
 
 /// A 64-bit constant that is known only once the island is loaded.
@@ -27,6 +29,10 @@ pub struct Assembler {
     island: Island,
     /// The displacements that are still to be pointed at a literal.
     literals: Vec<(u32, Literal)>,
+    /// The displacements of branches that are still to be pointed at the module, or at a clone.
+    branches: Vec<(u32, u64)>,
+    /// Where the clones are, by the address of the original.
+    clones: HashMap<u64, u32>,
 }
 
 impl Assembler {
@@ -66,6 +72,30 @@ impl Assembler {
         self.emit_pushing(&[0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0], -(RED_ZONE as i32)); // lea rsp, [rsp+128]
     }
 
+    /// Emits `body`, which may change `rcx` and, if `save_flags` is set, the flags. Afterwards all is as before.
+    /// It is told how far the stack pointer was lowered.
+    pub fn preserving(&mut self, save_flags: bool, body: impl FnOnce(&mut Self, u32)) {
+        self.below_red_zone(|code| {
+            code.emit_pushing(&[0x51], 8); // push rcx
+            if save_flags {
+                code.emit_pushing(&[0x50], 8); // push rax
+                code.emit(&[0x9f, 0x0f, 0x90, 0xc0]); // lahf; seto al
+                body(code, RED_ZONE + 16);
+                code.emit(&[0x04, 0x7f, 0x9e]); // add al, 127; sahf
+                code.emit_pushing(&[0x58], -8); // pop rax
+            } else {
+                body(code, RED_ZONE + 8);
+            }
+            code.emit_pushing(&[0x59], -8); // pop rcx
+        });
+    }
+
+    /// Adds `value` to the 32 bits at `offset`.
+    pub fn add_at(&mut self, offset: u32, value: u32) {
+        let bytes = self.island.bytes[offset as usize..].first_chunk_mut().expect("it was emitted");
+        *bytes = u32::from_le_bytes(*bytes).wrapping_add(value).to_le_bytes();
+    }
+
     /// Emits `bytes`, to which the agent will add what `kind` says.
     pub fn emit_fixed_up(&mut self, bytes: &[u8], kind: FixupKind, argument: u16) {
         self.island.fixups.push(Fixup { offset: self.offset(), argument, kind, reserved: 0 });
@@ -95,21 +125,34 @@ impl Assembler {
         self.emit_with_literal(&[0xff, 0x25], Literal::Hook(hook as u8));
     }
 
-    /// Points the short jump that ends at `end` at the next byte.
-    pub fn land_short_jump(&mut self, end: u32) {
-        self.island.bytes[end as usize - 1] = i8::try_from(self.offset() - end).expect("the jump is short") as u8;
+    /// Points the short jump that ends at `end` at `target`.
+    pub fn land_short_jump(&mut self, end: u32, target: u32) {
+        let distance = i8::try_from(i64::from(target) - i64::from(end)).expect("the jump is short");
+        self.island.bytes[end as usize - 1] = distance as u8;
+    }
+
+    /// Emits a branch to `target` in the module or, if that is a function with a clone, to the clone.
+    pub fn branch(&mut self, opcode: &[u8], target: u64) {
+        self.emit(opcode);
+        self.branches.push((self.offset(), target));
+        self.emit(&[0; 4]);
+    }
+
+    /// Notes that the clone of the function at `address` starts at `offset`.
+    pub fn note_clone(&mut self, address: u64, offset: u32) {
+        self.clones.insert(address, offset);
     }
 
     pub fn jump_to_module(&mut self, target: u64) {
-        self.emit_to_module(&[JUMP], target, &[]);
+        self.branch(&[JUMP], target);
     }
 
     /// Emits what does here as `instruction`, made of `bytes`, does in the module. It must be [`movable`].
     pub fn copy(&mut self, instruction: &Instruction, bytes: &[u8]) {
         match direct_target(instruction) {
-            Some(target) if is_call(instruction) => self.emit_to_module(&[0xe8], target, &[]),
+            Some(target) if is_call(instruction) => self.branch(&[CALL], target),
             Some(target) if instruction.is_jcc_short_or_near() => {
-                self.emit_to_module(&[0x0f, 0x80 | condition(instruction)], target, &[]);
+                self.branch(&[0x0f, 0x80 | condition(instruction)], target);
             }
             Some(target) => self.jump_to_module(target),
             None if instruction.is_ip_rel_memory_operand() => {
@@ -151,25 +194,60 @@ impl Assembler {
 
     /// Has `old`, at `address` in the module, replaced by `opcode` with a displacement that leads to `offset`.
     pub fn patch(&mut self, address: u64, old: &[u8], opcode: &[u8], offset: u32) {
-        let length = opcode.len() + 4;
-        let mut patch = Patch {
-            address: address as u32,
-            length: length as u16,
-            displacement_at: opcode.len() as u16,
-            new: [0; 12],
-            old: [0; 12],
-        };
-        patch.old[..length].copy_from_slice(&old[..length]);
-        patch.new[..opcode.len()].copy_from_slice(opcode);
-        let displacement = offset.wrapping_sub(patch.address + length as u32);
-        patch.new[opcode.len()..length].copy_from_slice(&displacement.to_le_bytes());
+        let displacement = offset.wrapping_sub(address as u32 + opcode.len() as u32 + 4);
+        self.push_patch(address, old, &[opcode, &displacement.to_le_bytes()].concat(), opcode.len());
+    }
+
+    /// Has `old`, at `address` in the module, replaced by a short jump to `target` there.
+    pub fn patch_short(&mut self, address: u64, old: &[u8], target: u64) {
+        self.push_patch(address, old, &[SHORT_JUMP, target.wrapping_sub(address + 2) as u8], 2);
+    }
+
+    fn push_patch(&mut self, address: u64, old: &[u8], new: &[u8], displacement_at: usize) {
+        let (length, displacement_at) = (new.len() as u16, displacement_at as u16);
+        let mut patch = Patch { address: address as u32, length, displacement_at, new: [0; 12], old: [0; 12] };
+        patch.old[..new.len()].copy_from_slice(&old[..new.len()]);
+        patch.new[..new.len()].copy_from_slice(new);
         self.island.patches.push(patch);
+    }
+
+    /// Appends `other`, which was assembled from zero, at a multiple of 16. Returns where.
+    pub fn append(&mut self, other: Assembler) -> u32 {
+        let base = self.offset().next_multiple_of(16);
+        self.island.bytes.resize(base as usize, TRAP);
+        self.emit(&other.island.bytes);
+        for fixup in other.island.fixups {
+            let offset = fixup.offset + base;
+            match fixup.kind {
+                FixupKind::ToModule32 => self.add_at(offset, base.wrapping_neg()),
+                FixupKind::FromModule32 | FixupKind::Island64 => self.add_at(offset, base),
+                _ => {}
+            }
+            self.island.fixups.push(Fixup { offset, ..fixup });
+        }
+        for mut patch in other.island.patches {
+            let displacement = patch.new[patch.displacement_at.into()..].first_chunk_mut().expect("it has room");
+            *displacement = u32::from_le_bytes(*displacement).wrapping_add(base).to_le_bytes();
+            self.island.patches.push(patch);
+        }
+        self.island.origins.extend(other.island.origins.into_iter().map(|it| Origin { start: it.start + base, ..it }));
+        self.literals.extend(other.literals.into_iter().map(|(at, literal)| (at + base, literal)));
+        self.branches.extend(other.branches.into_iter().map(|(at, target)| (at + base, target)));
+        self.clones.extend(other.clones.into_iter().map(|(address, at)| (address, at + base)));
+        base
     }
 
     /// Appends the literals and the call frame information.
     pub fn finish(mut self) -> Island {
         if self.island.patches.is_empty() {
             return Island::default();
+        }
+        for (offset, target) in std::mem::take(&mut self.branches) {
+            let clone = self.clones.get(&target).copied();
+            if clone.is_none() {
+                self.island.fixups.push(Fixup { offset, argument: 0, kind: FixupKind::ToModule32, reserved: 0 });
+            }
+            self.add_at(offset, clone.unwrap_or(target as u32).wrapping_sub(offset + 4));
         }
         let code_end = self.offset();
         self.island.bytes.resize(code_end.next_multiple_of(8) as usize, TRAP);
@@ -182,7 +260,7 @@ impl Assembler {
                 }
                 self.offset() - 8
             });
-            self.island.bytes[at as usize..][..4].copy_from_slice(&(offset - (at + 4)).to_le_bytes());
+            self.add_at(at, offset - (at + 4));
         }
         self.island.patches.sort_by_key(|patch| patch.address);
         unwind::append(&mut self.island, code_end);

@@ -4,9 +4,9 @@ use super::assembler::Assembler;
 use super::calls::{Calls, Reach, Stub};
 use super::listing::Listing;
 use super::probes::Probes;
-use super::syscalls;
 use super::text::Text;
-use crate::{Island, Reason, Skipped};
+use super::{clones, syscalls};
+use crate::{CountedModule, Island, Reason, Selection, Skipped};
 use binary::Elf;
 use layout::FileAddress;
 
@@ -15,12 +15,13 @@ pub struct Builder<'a> {
     text: Text<'a>,
     probes: Probes,
     calls: Calls,
+    code: Assembler,
 }
 
 impl<'a> Builder<'a> {
     /// Starts with nothing instrumented.
     pub fn new(elf: &'a Elf) -> Self {
-        Self { text: Text::new(elf), probes: Probes::default(), calls: Calls::default() }
+        Self { text: Text::new(elf), probes: Probes::default(), calls: Calls::default(), code: Assembler::default() }
     }
 
     /// Offers the agent every system call whose number is `wanted` or is not known before it runs.
@@ -64,10 +65,16 @@ impl<'a> Builder<'a> {
 
     /// Generates the code.
     pub fn finish(mut self) -> Island {
-        let mut code = Assembler::default();
+        let mut code = self.code;
         self.calls.emit_stubs(&self.text, &mut code);
         self.probes.emit(&self.text, &mut self.calls, &mut code);
         self.calls.patch(&self.text, &mut code);
         code.finish()
+    }
+
+    /// As [`Builder::finish`], with a clone of each selected function that counts its paths and holds its probes.
+    pub fn finish_counting_paths(mut self, selection: &Selection) -> (Island, CountedModule) {
+        let counted = clones::emit(&self.text, &mut self.probes, selection, &mut self.code);
+        (self.finish(), counted)
     }
 }

@@ -3,6 +3,7 @@
 mod assembler;
 mod builder;
 pub mod calls;
+mod clones;
 mod listing;
 mod probes;
 mod syscalls;

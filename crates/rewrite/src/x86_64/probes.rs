@@ -9,7 +9,7 @@ use crate::Reason;
 use iced_x86::{Instruction, Register};
 use layout::island::FixupKind;
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 /// How many instructions before the one of interest a window may start.
 const LOOK_BACK: usize = 8;
@@ -112,22 +112,43 @@ impl Probes {
         Ok(())
     }
 
+    /// Whether the code in `range` must run where it is: it is pinned, or comes back on another stack.
+    pub fn must_stay(&self, range: Range<u64>) -> bool {
+        self.pinned.range(range.clone()).next().is_some()
+            || self.additions.range(range).any(|(_, additions)| additions.syscall == Some(Syscall::Cloning))
+    }
+
+    /// Drops the windows in `range`, whose clone has their additions.
+    pub fn hand_over(&mut self, range: Range<u64>) {
+        self.windows.extract_if(range, |_, _| true).for_each(drop);
+    }
+
+    /// Emits the progress points that count `instruction`.
+    pub fn emit_counts(&self, instruction: &Instruction, code: &mut Assembler) {
+        let counters = self.additions.get(&instruction.ip()).into_iter().flat_map(|it| &it.counters);
+        counters.for_each(|&(_, counter)| emit_count(counter, code));
+    }
+
+    /// Emits the hooked form of `instruction`, if it has one.
+    pub fn emit_hooked(&self, instruction: &Instruction, code: &mut Assembler) -> bool {
+        let syscall = self.additions.get(&instruction.ip()).and_then(|it| it.syscall);
+        syscall.inspect(|&syscall| syscalls::emit(instruction, syscall, code)).is_some()
+    }
+
     fn emit_window(&self, text: &Text, window: &[Instruction], calls: &mut Calls, code: &mut Assembler) {
         for instruction in window {
             code.origin(instruction.ip(), 0);
-            let additions = self.additions.get(&instruction.ip());
-            additions.iter().flat_map(|it| &it.counters).for_each(|&(_, counter)| emit_count(counter, code));
+            self.emit_counts(instruction, code);
             match calls.emit_displaced(text, instruction, code) {
                 Some(true) => continue,
                 Some(false) => return,
                 None => {}
             }
-            match additions.and_then(|it| it.syscall) {
-                Some(syscall) => syscalls::emit(instruction, syscall, code),
-                None if is_call(instruction) => {
+            if !self.emit_hooked(instruction, code) {
+                if is_call(instruction) {
                     return code.copy_call_returning_to_module(instruction, text.bytes_of(instruction));
                 }
-                None => code.copy(instruction, text.bytes_of(instruction)),
+                code.copy(instruction, text.bytes_of(instruction));
             }
             if !falls_through(instruction) {
                 return;
@@ -141,13 +162,9 @@ impl Probes {
 
 /// Adds one to a progress counter, and changes nothing else.
 pub fn emit_count(counter: u16, code: &mut Assembler) {
-    code.below_red_zone(|code| {
-        code.emit_pushing(&[0x50], 8); // push rax
-        code.emit_pushing(&[0x51], 8); // push rcx
-        code.emit(&[0x9f, 0x0f, 0x90, 0xc0, 0x48, 0xb9]); // lahf; seto al; mov rcx, counter
+    code.preserving(true, |code, _| {
+        code.emit(&[0x48, 0xb9]); // mov rcx, counter
         code.emit_fixed_up(&[0; 8], FixupKind::Counter64, counter);
-        code.emit(&[0xf0, 0x48, 0xff, 0x01, 0x04, 0x7f, 0x9e]); // lock inc qword [rcx]; add al, 127; sahf
-        code.emit_pushing(&[0x59], -8); // pop rcx
-        code.emit_pushing(&[0x58], -8); // pop rax
+        code.emit(&[0xf0, 0x48, 0xff, 0x01]); // lock inc qword [rcx]
     });
 }

@@ -44,6 +44,12 @@ impl<'a> Text<'a> {
         self.range_before(address).filter(|&index| address < self.ranges[index].end)
     }
 
+    /// A range, with the gap that follows it.
+    pub fn reach(&self, index: usize) -> Range<u64> {
+        let range = &self.ranges[index];
+        range.start..self.ranges.get(index + 1).map_or(range.end, |next| next.start)
+    }
+
     /// The instructions of a range, then any that it runs on into (glibc ends the FDE of `clone` before its
     /// `syscall`), then the padding up to the next range.
     pub fn decode(&self, index: usize) -> Result<Vec<Instruction>, Reason> {
@@ -51,9 +57,8 @@ impl<'a> Text<'a> {
         if range.end > i32::MAX as u64 {
             return Err(Reason::TooFar);
         }
-        let limit = self.ranges.get(index + 1).map_or(range.end, |next| next.start.max(range.end));
         let bytes = self.bytes_from(range.start);
-        let bytes = &bytes[..bytes.len().min((limit - range.start) as usize)];
+        let bytes = &bytes[..bytes.len().min((self.reach(index).end - range.start) as usize)];
         let mut instructions = Vec::with_capacity((range.end - range.start).min(bytes.len() as u64) as usize / 3);
         let mut runs_on = false;
         for instruction in Decoder::with_ip(64, bytes, range.start, DecoderOptions::NONE) {

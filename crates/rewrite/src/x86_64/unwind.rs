@@ -1,7 +1,8 @@
 //! Call frame information for an island, made from its origins.
 //!
-//! Generated code is described as a frame of its own, whose caller is the instruction that it stands for. The frame
-//! is marked as a signal frame, so that unwinders take that address as exact and not as a return address.
+//! Generated code is described as a frame of its own, whose caller is the instruction that it stands for. Unwinders
+//! look one byte before a return address, so that is given as the origin plus one. The module's own call frame
+//! information and exception tables then apply, and a backtrace names the original code.
 
 use crate::Island;
 use gimli::write::{
@@ -21,13 +22,15 @@ pub fn append(island: &mut Island, code_end: u32) {
     let mut cie = CommonInformationEntry::new(
         Encoding { address_size: 8, format: Format::Dwarf32, version: 1 },
         1,
-        -CFA_SKEW as i8,
+        -8,
         X86_64::RA,
     );
     cie.fde_address_encoding = constants::DW_EH_PE_pcrel | constants::DW_EH_PE_sdata4;
-    cie.signal_trampoline = true;
     cie.add_instruction(CallFrameInstruction::Cfa(X86_64::RSP, CFA_SKEW));
-    cie.add_instruction(CallFrameInstruction::ValOffset(X86_64::RSP, -CFA_SKEW));
+    let mut stack_pointer = Expression::new();
+    stack_pointer.op_constu(CFA_SKEW as u64);
+    stack_pointer.op(constants::DW_OP_minus);
+    cie.add_instruction(CallFrameInstruction::ValExpression(X86_64::RSP, stack_pointer));
     let mut table = FrameTable::default();
     let cie = table.add_cie(cie);
     let starts: Vec<u32> = island.origins.iter().step_by(ORIGINS_PER_FDE).map(|origin| origin.start).collect();
@@ -38,7 +41,7 @@ pub fn append(island: &mut Island, code_end: u32) {
         for origin in origins {
             if address.replace(origin.address) != Some(origin.address) {
                 let mut caller = Expression::new();
-                caller.op_addr(Address::Symbol { symbol: 0, addend: origin.address.into() });
+                caller.op_addr(Address::Symbol { symbol: 0, addend: i64::from(origin.address) + 1 });
                 fde.add_instruction(origin.start - start, CallFrameInstruction::ValExpression(X86_64::RA, caller));
             }
             if std::mem::replace(&mut pushed, origin.pushed) != origin.pushed {

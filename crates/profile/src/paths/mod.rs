@@ -1,0 +1,246 @@
+//! Path profiles: how often each acyclic path through each function ran (Ball and Larus, 1996).
+
+mod flow;
+
+pub use flow::{Correlation, Flow, Loop, steps};
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// The paths of the selected modules.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Paths {
+    /// In the order that they were loaded.
+    pub modules: Vec<Module>,
+}
+
+/// One executable or library.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Module {
+    /// Its file name.
+    pub name: String,
+    /// Its GNU build id in hexadecimal or, if it has none, a hash of its contents.
+    pub build_id: String,
+    /// How many of its functions were instrumented.
+    pub instrumented: u64,
+    /// The selected functions that were not.
+    pub skipped: Vec<Skipped>,
+    /// The functions that ran, and those that were asked for by name, in order of address.
+    pub functions: Vec<Function>,
+    /// The places in the source that blocks refer to.
+    pub sources: Vec<Source>,
+}
+
+/// A function that was left as it is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Skipped {
+    /// Its demangled name.
+    pub name: String,
+    /// Its ELF virtual address.
+    pub address: u64,
+    /// Why, in words for the user.
+    pub reason: String,
+}
+
+/// A line of source, in the function that it was written in.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Source {
+    /// The demangled name.
+    pub function: String,
+    /// The file's path.
+    pub file: String,
+    /// Counted from 1.
+    pub line: u32,
+    /// The call that was inlined to put this line here: an earlier index into [`Module::sources`].
+    pub inlined_at: Option<u32>,
+}
+
+/// One function, with the fragments that the compiler split off it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Function {
+    /// Its demangled name.
+    pub name: String,
+    /// The ELF virtual address of its entry.
+    pub address: u64,
+    /// How often it was entered.
+    pub entries: u64,
+    /// How many paths began and never ended: a callee left by `exit`, `longjmp` or an exception, or had not returned.
+    /// The blocks that they passed are not counted.
+    pub abandoned: u64,
+    /// How many paths it has. Their ids are below this.
+    pub possible: u64,
+    /// Its control-flow graph, in order of address.
+    pub blocks: Vec<Block>,
+    /// Those that ran, in order of id. If the function was asked for by name, some of the others too.
+    pub paths: Vec<Path>,
+}
+
+/// A basic block. Calls do not end one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    /// The ELF virtual address of its first instruction.
+    pub address: u64,
+    /// The ELF virtual address of its last.
+    pub last: u64,
+    /// How many instructions it has.
+    pub instructions: u32,
+    /// Indices of the blocks that may follow. Of a conditional jump's two, the first is for not jumping.
+    pub successors: Vec<u32>,
+    /// The line of its last instruction, as an index into [`Module::sources`]. Only blocks on listed paths have one.
+    pub source: Option<u32>,
+}
+
+/// One way through a function, which passes no block twice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Path {
+    /// It depends only on the binary and the flags.
+    pub id: u64,
+    /// How control came to the first block.
+    pub start: Start,
+    /// Indices into [`Function::blocks`].
+    pub blocks: Vec<u32>,
+    /// How control left the last.
+    pub end: End,
+    /// How often it was seen to run.
+    pub recorded: u64,
+    /// How often it ran.
+    pub count: u64,
+}
+
+/// How a path begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Start {
+    /// With a call.
+    Entry,
+    /// Where a path ended with [`End::Loop`] or [`End::Cut`].
+    Continued,
+    /// At a label whose address is taken.
+    Label,
+    /// At a landing pad.
+    Exception,
+    /// With the return from a call that ended a path with [`End::Suspend`].
+    Resumed,
+}
+
+/// How a path ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum End {
+    /// With a return.
+    Return,
+    /// With a jump to another function.
+    TailCall,
+    /// With a trap, or a call that never returns.
+    Stop,
+    /// With a computed goto.
+    Dispatch,
+    /// With a call that may return twice, as `setjmp` does, or that needs to know its caller, as `dlsym` does.
+    Suspend,
+    /// With a back edge to this block.
+    Loop(u32),
+    /// With an edge to this block that was cut to keep the number of paths down.
+    Cut(u32),
+}
+
+impl End {
+    /// The block at which the next path starts, where that is known.
+    pub fn next(self) -> Option<u32> {
+        match self {
+            End::Loop(block) | End::Cut(block) => Some(block),
+            _ => None,
+        }
+    }
+}
+
+impl Paths {
+    /// Adds what `later` recorded. Modules are the same if their build ids are.
+    pub fn merge(&mut self, later: Paths) {
+        for module in later.modules {
+            match self.modules.iter_mut().find(|ours| ours.build_id == module.build_id) {
+                Some(ours) => ours.merge(module),
+                None => self.modules.push(module),
+            }
+        }
+    }
+
+    /// Whether every index is in range, as it is in anything that whyprof recorded.
+    pub fn is_sound(&self) -> bool {
+        self.modules.iter().all(|module| {
+            let mut sources = module.sources.iter().zip(0..);
+            sources.all(|(source, index)| source.inlined_at.is_none_or(|outer| outer < index))
+                && module.functions.iter().all(|function| function.is_sound(module.sources.len()))
+        })
+    }
+}
+
+impl Module {
+    fn merge(&mut self, later: Module) {
+        self.instrumented = self.instrumented.max(later.instrumented);
+        self.skipped.extend(later.skipped);
+        self.skipped.sort_by_key(|skipped| skipped.address);
+        self.skipped.dedup_by_key(|skipped| skipped.address);
+
+        let mut known: std::collections::HashMap<Source, u32> = self.sources.iter().cloned().zip(0..).collect();
+        let mut renumbered: Vec<u32> = Vec::new();
+        for source in later.sources {
+            let source = Source { inlined_at: source.inlined_at.map(|outer| renumbered[outer as usize]), ..source };
+            renumbered.push(*known.entry(source.clone()).or_insert_with(|| {
+                self.sources.push(source);
+                self.sources.len() as u32 - 1
+            }));
+        }
+        for mut function in later.functions {
+            for block in &mut function.blocks {
+                block.source = block.source.map(|source| renumbered[source as usize]);
+            }
+            let same = self.functions.partition_point(|ours| ours.address < function.address);
+            let mut same = self.functions[same..].iter_mut().take_while(|ours| ours.address == function.address);
+            match same.find(|ours| (ours.possible, ours.blocks.len()) == (function.possible, function.blocks.len())) {
+                Some(ours) => ours.merge(function),
+                // A function that other flags cut differently has other paths, and is kept apart.
+                None => {
+                    let at = self.functions.partition_point(|ours| ours.address <= function.address);
+                    self.functions.insert(at, function);
+                }
+            }
+        }
+    }
+}
+
+impl Function {
+    fn merge(&mut self, later: Function) {
+        self.entries = self.entries.saturating_add(later.entries);
+        self.abandoned = self.abandoned.saturating_add(later.abandoned);
+        for (ours, theirs) in self.blocks.iter_mut().zip(later.blocks) {
+            ours.source = ours.source.or(theirs.source);
+        }
+        let mut paths: BTreeMap<u64, Path> = self.paths.drain(..).map(|path| (path.id, path)).collect();
+        for path in later.paths {
+            let (recorded, count) = paths.get(&path.id).map_or((0, 0), |ours| (ours.recorded, ours.count));
+            let (recorded, count) = (path.recorded.saturating_add(recorded), path.count.saturating_add(count));
+            paths.insert(path.id, Path { recorded, count, ..path });
+        }
+        self.paths = paths.into_values().collect();
+    }
+
+    fn is_sound(&self, sources: usize) -> bool {
+        let is_block = |&block: &u32| (block as usize) < self.blocks.len();
+        let sound_block = |block: &Block| {
+            block.successors.iter().all(is_block) && block.source.is_none_or(|source| (source as usize) < sources)
+        };
+        let sound_path =
+            |path: &Path| !path.blocks.is_empty() && path.blocks.iter().chain(&path.end.next()).all(is_block);
+        self.blocks.iter().all(sound_block) && self.paths.iter().all(sound_path)
+    }
+
+    /// The paths that ran.
+    pub fn ran(&self) -> impl Iterator<Item = &Path> {
+        self.paths.iter().filter(|path| path.count > 0)
+    }
+
+    /// How many instructions one run of `path` executes in this function.
+    pub fn length(&self, path: &Path) -> u64 {
+        path.blocks.iter().map(|&block| u64::from(self.blocks[block as usize].instructions)).sum()
+    }
+}

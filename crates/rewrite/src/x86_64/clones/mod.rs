@@ -1,0 +1,96 @@
+//! Clones: copies of whole functions that count their paths.
+//!
+//! A clone uses the stack exactly as its original does. The original stays, but for a jump to the clone at each
+//! place where control can come in from outside. Clones call each other directly.
+
+mod callees;
+mod counting;
+mod doors;
+mod emit;
+mod flow;
+mod function;
+mod liveness;
+mod pieces;
+mod survey;
+mod tables;
+
+use super::assembler::Assembler;
+use super::probes::Probes;
+use super::text::Text;
+use crate::paths::{Numbering, Plan, Weights};
+use crate::{CountedFunction, CountedModule, Reason, Selection, Skipped};
+use emit::Emitted;
+use function::Function;
+use layout::FileAddress;
+use layout::paths::COUNTER_BYTES;
+use rayon::prelude::*;
+use survey::{Group, Survey};
+
+/// Appends a clone of each selected function to `code`.
+pub fn emit(text: &Text, probes: &mut Probes, selection: &Selection, code: &mut Assembler) -> CountedModule {
+    let survey = Survey::new(text);
+    let is_wanted = |group: &&Group| {
+        let holds_one = |wanted: &[FileAddress], range: usize| {
+            let range = &text.ranges[range];
+            wanted.get(wanted.partition_point(|it| it.0 < range.start)).is_some_and(|it| it.0 < range.end)
+        };
+        selection.functions.is_none_or(|wanted| group.ranges.iter().any(|&range| holds_one(wanted, range)))
+    };
+    let groups: Vec<&Group> = survey.groups.iter().filter(is_wanted).collect();
+    let clones: Vec<_> = groups.par_iter().map(|group| clone(&survey, group, probes, selection)).collect();
+
+    let mut clones: Vec<_> = groups.into_iter().zip(clones).collect();
+    // What ran before is kept together, on as few pages as can be.
+    clones.sort_by_key(|(group, _)| earlier(selection, group.address).is_none());
+    let mut module = CountedModule::default();
+    for (group, clone) in clones {
+        let fits =
+            |(_, function): &(_, CountedFunction)| (module.counters + function.counters) as usize <= COUNTER_BYTES / 8;
+        match clone.and_then(|clone| Some(clone).filter(fits).ok_or(Reason::NoCounters)) {
+            Ok((emitted, function)) => {
+                let base = code.append(emitted.code);
+                for reference in emitted.references {
+                    code.add_at(base + reference, 8 * module.counters);
+                    module.references.push(base + reference);
+                }
+                group.ranges.iter().for_each(|&range| probes.hand_over(text.reach(range)));
+                let first = module.counters;
+                module.counters += function.counters;
+                module.functions.push(CountedFunction { first, ..function });
+            }
+            Err(reason) => module.skipped.push(Skipped { address: FileAddress(group.address), reason }),
+        }
+    }
+    module
+}
+
+fn earlier<'a>(selection: &Selection<'a>, address: u64) -> Option<&'a profile::paths::Function> {
+    selection.earlier.binary_search_by_key(&address, |it| it.address).ok().map(|index| &selection.earlier[index])
+}
+
+fn clone(
+    survey: &Survey,
+    group: &Group,
+    probes: &Probes,
+    selection: &Selection,
+) -> Result<(Emitted, CountedFunction), Reason> {
+    if group.ranges.iter().any(|&range| probes.must_stay(survey.text.reach(range))) {
+        return Err(Reason::OddLinkage);
+    }
+    let function = Function::new(survey, group)?;
+    let numbering = Numbering::new(&function.graph, selection.limit);
+    let earlier = earlier(selection, group.address).filter(|earlier| earlier.possible == numbering.count.into());
+    let ran = earlier.iter().flat_map(|earlier| earlier.ran()).filter(|path| path.id < u64::from(numbering.count));
+    let mut ran: Vec<(u32, u64)> = ran.map(|path| (path.id as u32, path.count)).collect();
+    ran.sort_unstable();
+    let plan = Plan::new(&function.graph, &numbering, &Weights::new(&function.graph, &numbering, &ran));
+    let emitted = emit::clone(survey, probes, &function, &numbering, &plan, !ran.is_empty())?;
+    let counted = CountedFunction {
+        address: group.address as u32,
+        first: 0,
+        counters: numbering.count + function.graph.roots.len() as u32,
+        limit: selection.limit,
+        graph: postcard::to_stdvec(&function.graph).expect("a graph is plain data"),
+    };
+    Ok((emitted, counted))
+}
