@@ -26,6 +26,7 @@ enum Command {
     Calls(Box<commands::calls::Args>),
     Causal(Box<commands::causal::Args>),
     Compare(Box<commands::compare::Args>),
+    Paths(Box<commands::paths::Args>),
     Report(commands::report::Args),
     Doctor(commands::doctor::Args),
 }
@@ -51,6 +52,7 @@ fn main() -> ExitCode {
         Command::Calls(args) => args.run(),
         Command::Causal(args) => args.run(),
         Command::Compare(args) => args.run(),
+        Command::Paths(args) => args.run(),
         Command::Report(args) => args.run(),
         Command::Doctor(args) => args.run(),
     };

@@ -4,4 +4,5 @@ pub mod calls;
 pub mod causal;
 pub mod compare;
 pub mod doctor;
+pub mod paths;
 pub mod report;

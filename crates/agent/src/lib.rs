@@ -20,6 +20,7 @@ mod clock;
 mod descheduling;
 mod intercept;
 mod link;
+mod paths;
 pub mod process;
 mod sys;
 mod thread;

@@ -2,9 +2,9 @@
 
 use crate::causal::Causal;
 use crate::link::Link;
-use crate::sys;
 use crate::x86_64::locals;
 use crate::x86_64::numbers::{GETTID, MADVISE, SHMDT};
+use crate::{paths, sys};
 use core::cell::Cell;
 use core::ops::Range;
 use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
@@ -37,6 +37,7 @@ pub struct Thread {
     counters: Cell<usize>,
     pub causal: Causal,
     pub calls: crate::calls::Calls,
+    paths: paths::Memory,
 }
 
 fn all() -> impl Iterator<Item = &'static Thread> {
@@ -124,6 +125,11 @@ impl Thread {
         let bytes = link.published.thread_counter_bytes.load(Relaxed) as usize;
         if bytes == 0 {
             return;
+        }
+        if link.published.counts_paths.load(Relaxed) != 0 {
+            let others = all().filter(|other| new_process && !core::ptr::eq(*other, self));
+            others.for_each(|other| other.paths.release());
+            return self.paths.begin(link, new_process);
         }
         let parents = self.counters.get();
         if new_process || parents == 0 {

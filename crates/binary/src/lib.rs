@@ -20,3 +20,4 @@ pub use inspect::{Unfit, inspect};
 pub use linkage::{Export, Import};
 pub use pointers::{Pointer, Pointers};
 pub use symbols::{Frame, Function, Line, LineMatch, LineSearch, Symbols, demangle};
+pub use sys::map;

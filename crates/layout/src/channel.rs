@@ -91,4 +91,6 @@ questions! {
     /// A thread needs memory to count in. The answer is a System V segment's id plus one.
     /// The memory may hold the counts of threads that have ended.
     ThreadCounters,
+    /// There was no address space for a thread to [count paths](crate::paths) in.
+    NoPathMemory,
 }

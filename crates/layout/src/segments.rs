@@ -26,6 +26,8 @@ pub struct Published {
     pub image: AtomicU64,
     /// How much [counter memory](crate::channel::Question::ThreadCounters) each thread has, if any.
     pub thread_counter_bytes: AtomicU64,
+    /// Whether that memory is laid out for [counting paths](crate::paths).
+    pub counts_paths: AtomicU32,
     /// The virtual speed-up in force.
     pub experiment: Experiment,
     /// The fine clock, in modes that time.

@@ -7,8 +7,8 @@ pub mod compare;
 pub mod file;
 pub mod histogram;
 pub mod interval;
-pub mod stacks;
 pub mod paths;
+pub mod stacks;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,8 @@ pub struct Profile {
     pub causal: Option<causal::Causal>,
     /// What `calls` measured.
     pub calls: Option<calls::Calls>,
+    /// What `paths` counted.
+    pub paths: Option<paths::Paths>,
     /// The sampled call stacks.
     pub stacks: stacks::Stacks,
     /// What `compare` measured.
@@ -50,6 +52,9 @@ impl Profile {
         }
         if let Some(calls) = later.calls {
             self.calls.get_or_insert_default().merge(calls);
+        }
+        if let Some(paths) = later.paths {
+            self.paths.get_or_insert_default().merge(paths);
         }
         self.stacks.merge(later.stacks);
         compare::merge(&mut self.compare, later.compare);

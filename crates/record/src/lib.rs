@@ -6,6 +6,7 @@ pub mod command;
 pub mod compare;
 pub mod doctor;
 pub mod interrupt;
+pub mod paths;
 mod sampling;
 pub mod session;
 mod stopwatch;

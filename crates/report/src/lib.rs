@@ -6,6 +6,7 @@ mod compare;
 mod document;
 pub mod json;
 pub mod markdown;
+mod paths;
 mod stacks;
 pub mod text;
 
@@ -19,6 +20,7 @@ fn documents(profile: &Profile, detail: Detail) -> Vec<Document> {
         profile.causal.as_ref().map(|causal| causal::document(causal, &profile.runs, detail)),
         profile.calls.as_ref().map(|calls| calls::document(calls, detail)),
         (detail == Detail::Full && !profile.stacks.is_empty()).then(|| stacks::document(&profile.stacks)),
+        profile.paths.as_ref().map(|paths| paths::document(paths, detail)),
         (!profile.compare.is_empty()).then(|| compare::document(&profile.compare, detail)),
     ];
     sections.into_iter().flatten().collect()

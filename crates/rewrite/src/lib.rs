@@ -4,11 +4,13 @@
 
 mod forest;
 mod island;
+mod packed;
 mod paths;
 mod skipped;
 mod x86_64;
 
 pub use island::Island;
+pub use packed::{pack, unpack};
 pub use paths::{CountedFunction, CountedModule, Selection};
 pub use skipped::{Reason, Skipped};
 pub use x86_64::Builder;

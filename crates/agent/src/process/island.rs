@@ -67,6 +67,8 @@ fn apply(link: Link, fixup: &Fixup, island: &mut [u8], bias: usize) -> Option<()
     let place = island.get_mut(fixup.offset as usize..)?;
     match fixup.kind {
         FixupKind::ToModule32 => add::<4>(place, to_module as u64),
+        FixupKind::FromModule32 => add::<4>(place, to_module.wrapping_neg() as u64),
+        FixupKind::Island64 => add::<8>(place, bias.wrapping_sub(to_module) as u64),
         FixupKind::Module64 => add::<8>(place, bias as u64),
         FixupKind::Hook64 => add::<8>(place, x86_64::hook_address(fixup.argument)?),
         FixupKind::ThreadCounters32 => add::<4>(place, x86_64::counters_offset()),

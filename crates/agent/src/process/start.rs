@@ -4,7 +4,7 @@ use super::environment::Environment;
 use super::{loader, modules};
 use crate::link::Link;
 use crate::sys::{self, Descriptor};
-use crate::thread;
+use crate::{paths, thread};
 use core::ffi::c_char;
 use layout::channel::Question;
 
@@ -20,6 +20,9 @@ unsafe extern "C" fn start(_: i32, arguments: *const *const c_char, environment:
     unsafe { Environment::conceal(environment) };
     drop(directions.descriptor.map(Descriptor));
     let Some(link) = Link::attach(directions.segments) else { return };
+    if !paths::begin_process(link) {
+        return;
+    }
     for (index, object) in loader::objects().enumerate() {
         if let Some(answer) = introduce(link, object, index == 0, name) {
             modules::add(link, answer, object.bias);

@@ -3,9 +3,11 @@
 
 use super::loader::Symbol;
 use super::modules::{self, Loaded};
+use crate::link::Link;
 use core::ffi::c_char;
 use core::sync::atomic::Ordering::Relaxed;
 use layout::heap::Module;
+use layout::island::Origin;
 
 /// The start of `struct dl_find_object`.
 #[repr(C)]
@@ -81,6 +83,25 @@ pub unsafe extern "C" fn dl_iterate_phdr(visitor: Visitor, data: usize) -> i32 {
     unsafe {
         let next = NEXT.function::<unsafe extern "C" fn(Visitor, usize) -> i32>();
         next.map_or(0, |next| next(visit_both, &raw const theirs as usize))
+    }
+}
+
+/// Names the original code for an address in an island, such as the return address of a call that a clone made.
+///
+/// # Safety
+/// As glibc's.
+#[cfg_attr(preload, unsafe(no_mangle))]
+pub unsafe extern "C" fn dladdr(address: usize, info: usize) -> i32 {
+    static NEXT: Symbol = Symbol::new(c"dladdr");
+    let original = || {
+        let (entry, module) = modules::holding(address).filter(|(entry, _)| entry.island().contains(&address))?;
+        let offset = (address - entry.island().start).saturating_sub(1);
+        Some(entry.bias() + Origin::find(Link::get()?.heap(module.origins), offset as u32)?.address as usize)
+    };
+    // SAFETY: that is its type, and the arguments are the caller's.
+    unsafe {
+        let next = NEXT.function::<unsafe extern "C" fn(usize, usize) -> i32>();
+        next.map_or(0, |next| next(original().unwrap_or(address), info))
     }
 }
 

@@ -32,6 +32,13 @@ pub extern "C" fn signal_return_after_nop() {
     naked_asm!("nop", "mov rax, 15", "syscall")
 }
 
+/// Sets the calling thread's `gs` base, which the ABI leaves unused.
+pub fn set_path_base(base: usize) {
+    const SET_GS: usize = 0x1001;
+    // SAFETY: only clones address memory from there.
+    unsafe { syscall(numbers::ARCH_PRCTL, [SET_GS, base, 0, 0, 0, 0]) };
+}
+
 /// Ends the process with `SIGILL`.
 #[cfg(preload)]
 pub fn trap() -> ! {

@@ -72,7 +72,11 @@ pub fn read(path: &Path) -> Result<Profile, Error> {
     if json.len() as u64 > LIMIT_BYTES {
         return Err(Error::TooLarge(path.into()));
     }
-    serde_json::from_slice(&json).map_err(|error| damaged(error.to_string()))
+    let profile: Profile = serde_json::from_slice(&json).map_err(|error| damaged(error.to_string()))?;
+    match &profile.paths {
+        Some(paths) if !paths.is_sound() => Err(damaged("its paths refer to blocks that it does not hold".into())),
+        _ => Ok(profile),
+    }
 }
 
 fn encode(profile: &Profile) -> io::Result<Vec<u8>> {

@@ -164,6 +164,11 @@ impl Paths {
         }
     }
 
+    /// Each function, with its module.
+    pub fn functions(&self) -> impl Iterator<Item = (&Module, &Function)> {
+        self.modules.iter().flat_map(|module| module.functions.iter().map(move |function| (module, function)))
+    }
+
     /// Whether every index is in range, as it is in anything that whyprof recorded.
     pub fn is_sound(&self) -> bool {
         self.modules.iter().all(|module| {
@@ -175,6 +180,17 @@ impl Paths {
 }
 
 impl Module {
+    /// How many of its functions were selected.
+    pub fn selected(&self) -> u64 {
+        self.instrumented.saturating_add(self.skipped.len() as u64)
+    }
+
+    /// The line of `block`, and then those of the inlined calls around it.
+    pub fn frames(&self, block: &Block) -> impl Iterator<Item = &Source> {
+        let source = |index: Option<u32>| self.sources.get(index? as usize);
+        std::iter::successors(source(block.source), move |inner| source(inner.inlined_at))
+    }
+
     fn merge(&mut self, later: Module) {
         self.instrumented = self.instrumented.max(later.instrumented);
         self.skipped.extend(later.skipped);
@@ -237,6 +253,11 @@ impl Function {
     /// The paths that ran.
     pub fn ran(&self) -> impl Iterator<Item = &Path> {
         self.paths.iter().filter(|path| path.count > 0)
+    }
+
+    /// How many instructions all runs of `path` executed.
+    pub fn weight(&self, path: &Path) -> f64 {
+        self.length(path) as f64 * path.count as f64
     }
 
     /// How many instructions one run of `path` executes in this function.

@@ -69,6 +69,7 @@ pub fn record(program: &Program, options: &Options, mut show: impl FnMut(Status)
         sampling: true,
         thread_counter_bytes: 0,
         instrument: progress::instrument(&options.progress),
+        count_paths: None,
     })?;
     let mut lab = Lab::new(&session, options);
     let mut runs: Vec<Run> = Vec::new();

@@ -2,9 +2,10 @@
 
 use super::locked;
 use crate::sys::segment::Segment;
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// One segment per block. A process reuses the blocks of its finished threads itself. Those of a finished process
 /// are given out again, counts and all.
@@ -40,6 +41,19 @@ impl Pool {
         let id = segment.id();
         blocks.push(Block { segment, given_to: pid });
         Ok(id)
+    }
+
+    pub fn sparse_sums(&self, words: usize) -> Vec<(usize, u64)> {
+        let mut sums = BTreeMap::<usize, u64>::new();
+        for block in locked(&self.blocks).iter() {
+            for index in block.segment.touched_words(words).into_iter().flatten() {
+                let count = block.segment.words()[index].load(Relaxed);
+                if count != 0 {
+                    sums.entry(index).and_modify(|sum| *sum = sum.saturating_add(count)).or_insert(count);
+                }
+            }
+        }
+        sums.into_iter().collect()
     }
 
     pub fn visit(&self, mut visit: impl FnMut(&[AtomicU64])) {

@@ -31,6 +31,9 @@ const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libagent.so"));
 /// It runs once per file, on the session's thread, while the program waits.
 pub type Instrument = Box<dyn FnMut(&Module, &mut rewrite::Builder, &State) + Send>;
 
+/// Makes the island of a module in place of [`rewrite::Builder::finish`], with clones that count paths.
+pub type CountPaths = Box<dyn FnMut(&Module, rewrite::Builder, &State) -> rewrite::Island + Send>;
+
 /// What a mode asks of the agent.
 pub struct Setup {
     /// Threads sample their stacks and keep virtual clocks.
@@ -39,6 +42,8 @@ pub struct Setup {
     pub thread_counter_bytes: usize,
     /// See [`Instrument`].
     pub instrument: Instrument,
+    /// With this, the threads' memory is laid out as [`layout::paths`] says.
+    pub count_paths: Option<CountPaths>,
 }
 
 /// What the mode and the session's thread share.
@@ -90,6 +95,12 @@ impl State {
     /// Shows `visit` each block of counter memory. A count is the sum of its word in all of them.
     pub fn thread_counters(&self, visit: impl FnMut(&[AtomicU64])) {
         self.counters.visit(visit);
+    }
+
+    /// The index and sum of each of the first `words` counters that is not zero, in order. Memory that no thread
+    /// touched is not read.
+    pub fn sparse_thread_counters(&self, words: usize) -> Vec<(usize, u64)> {
+        self.counters.sparse_sums(words)
     }
 
     /// Keeps a remark for the user, once.
@@ -157,11 +168,12 @@ impl Session {
         state.published().image.store(heap.store(AGENT)?.to_bits(), Relaxed);
         state.published().sampling.store(setup.sampling.into(), Relaxed);
         state.published().thread_counter_bytes.store(setup.thread_counter_bytes as u64, Relaxed);
+        state.published().counts_paths.store(setup.count_paths.is_some().into(), Relaxed);
 
         let mut image =
             File::from(memfd_create("whyprof-agent", MemfdFlags::CLOEXEC).context("cannot make a memory file")?);
         image.write_all(AGENT).context("cannot write the agent to a memory file")?;
-        let service = service::Service::new(state.clone(), modules::Preparer::new(heap, setup.instrument));
+        let service = service::Service::new(state.clone(), modules::Preparer::new(heap, setup));
         let service = std::thread::Builder::new().name("whyprof-service".into()).spawn(|| service.run())?;
         Ok(Self { state, image, service: Some(service), _presence: Presence::announce(published) })
     }

@@ -1,7 +1,7 @@
 //! Prepares each ELF file that the program loads, once for all its processes.
 
 use super::heap::Heap;
-use super::{Instrument, State, locked};
+use super::{Setup, State, locked};
 use anyhow::{Context, Result, ensure};
 use binary::{Elf, Symbols};
 use layout::heap::{self, Span, Text};
@@ -51,12 +51,12 @@ impl Module {
 
 pub struct Preparer {
     heap: Heap,
-    instrument: Instrument,
+    setup: Setup,
 }
 
 impl Preparer {
-    pub fn new(heap: Heap, instrument: Instrument) -> Self {
-        Self { heap, instrument }
+    pub fn new(heap: Heap, setup: Setup) -> Self {
+        Self { heap, setup }
     }
 
     /// Numbers the module and publishes what the agent needs for it.
@@ -102,7 +102,10 @@ impl Preparer {
                 let (name, count, address) = (module.name(), skipped.len(), first.address.0);
                 state.note(format!("{count} system call sites in {name} were left alone, so waits there are not seen. At {address:#x}: {}.", first.reason));
             }
-            (self.instrument)(module, &mut builder, state);
+            (self.setup.instrument)(module, &mut builder, state);
+            if let Some(count_paths) = &mut self.setup.count_paths {
+                return count_paths(module, builder, state);
+            }
         }
         builder.finish()
     }

@@ -158,6 +158,14 @@ impl Service {
                     counter.with_context(|| format!("there are more than {} progress points", layout::COUNTERS))?,
                 ) + 1)
             }
+            Question::NoPathMemory => {
+                state.note(
+                    "A thread could not reserve 6 GiB of address space, so its paths are missing or miscounted. \
+                     Raise `ulimit -v`, or set the sysctl vm.overcommit_memory to 0."
+                        .into(),
+                );
+                Ok(0)
+            }
             Question::ThreadCounters => {
                 let id = state
                     .counters

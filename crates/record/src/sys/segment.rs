@@ -3,6 +3,7 @@
 
 use layout::{Published, Shared};
 use std::io;
+use std::ops::Range;
 use std::ptr::{NonNull, null};
 use std::sync::atomic::AtomicU64;
 
@@ -67,6 +68,23 @@ impl Segment {
     pub fn words(&self) -> &[AtomicU64] {
         // SAFETY: whatever others write is a valid word.
         unsafe { std::slice::from_raw_parts(self.start.cast().as_ptr(), self.bytes / 8) }
+    }
+
+    /// Those of the first `words` that may not be zero, page by page. To read any other page would allocate it.
+    pub fn touched_words(&self, words: usize) -> Vec<Range<usize>> {
+        const SHM_INFO: i32 = 14;
+        const PAGE_WORDS: usize = layout::x86_64::PAGE as usize / 8;
+        let words = words.min(self.bytes / 8);
+        let mut resident = vec![0u8; words.div_ceil(PAGE_WORDS)];
+        // As `struct shm_info`, whose fourth word counts the pages of all segments that are swapped out.
+        let mut usage = [0u64; size_of::<libc::shmid_ds>() / 8];
+        // SAFETY: the range is mapped, `resident` has a byte for each of its pages, and `usage` is large enough.
+        let known = unsafe {
+            libc::mincore(self.start.as_ptr().cast(), words * 8, resident.as_mut_ptr()) == 0
+                && libc::shmctl(0, SHM_INFO, usage.as_mut_ptr().cast()) >= 0
+        };
+        let pages = (0..resident.len()).filter(|&page| !known || usage[3] != 0 || resident[page] & 1 != 0);
+        pages.map(|page| page * PAGE_WORDS..words.min((page + 1) * PAGE_WORDS)).collect()
     }
 
     /// Copies `bytes` to `offset`, in a part that nobody reads yet.

@@ -3,6 +3,7 @@
 mod calls;
 mod causal;
 mod compare;
+mod paths;
 
 use profile::{Profile, Run};
 use serde::Serialize;
@@ -16,6 +17,8 @@ struct Report<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     stacks: Option<Vec<causal::Stack<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    paths: Option<paths::Section<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     compare: Option<compare::Section<'a>>,
     #[serde(flatten)]
     calls: Option<calls::Sections<'a>>,
@@ -28,6 +31,7 @@ pub fn render(profile: &Profile) -> String {
         runs: &profile.runs,
         causal: profile.causal.as_ref().map(causal::section),
         stacks: profile.causal.is_some().then(|| causal::stacks(&profile.stacks)),
+        paths: profile.paths.as_ref().map(paths::section),
         compare: compare::section(&profile.compare),
         calls: profile.calls.as_ref().map(calls::sections),
         notes: &profile.notes,

@@ -38,16 +38,16 @@ struct Jump {
 }
 
 /// What stays the same from one pass to the next.
-struct Source<'a> {
-    survey: &'a Survey<'a>,
+struct Source<'a, 'm> {
+    survey: &'a Survey<'m>,
     probes: &'a Probes,
     function: &'a Function,
     pieces: Pieces,
     live: Vec<Live>,
 }
 
-struct Pass<'a> {
-    source: &'a Source<'a>,
+struct Pass<'a, 'm> {
+    source: &'a Source<'a, 'm>,
     out: Emitted,
     /// Where each piece starts.
     offsets: Vec<u32>,
@@ -65,8 +65,8 @@ struct Pass<'a> {
 }
 
 /// Writes the clone of `function`, and the patches that lead to it.
-pub fn clone<'a>(
-    survey: &'a Survey<'a>,
+pub fn clone(
+    survey: &Survey,
     probes: &Probes,
     function: &Function,
     numbering: &Numbering,
@@ -99,8 +99,8 @@ pub fn clone<'a>(
     Ok(out)
 }
 
-impl<'a> Pass<'a> {
-    fn run(source: &'a Source<'a>, near: Vec<bool>) -> Result<Self, Reason> {
+impl<'a, 'm> Pass<'a, 'm> {
+    fn run(source: &'a Source<'a, 'm>, near: Vec<bool>) -> Result<Self, Reason> {
         let Pieces { pieces, order, .. } = &source.pieces;
         let (out, jumps, context, realigned, tables, detours) = Default::default();
         let offsets = vec![u32::MAX; pieces.len()];

@@ -79,7 +79,7 @@ fn clone(
     }
     let function = Function::new(survey, group)?;
     let numbering = Numbering::new(&function.graph, selection.limit);
-    let earlier = earlier(selection, group.address).filter(|earlier| earlier.possible == numbering.count.into());
+    let earlier = earlier(selection, group.address).filter(|earlier| earlier.possible == u64::from(numbering.count));
     let ran = earlier.iter().flat_map(|earlier| earlier.ran()).filter(|path| path.id < u64::from(numbering.count));
     let mut ran: Vec<(u32, u64)> = ran.map(|path| (path.id as u32, path.count)).collect();
     ran.sort_unstable();

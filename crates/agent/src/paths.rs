@@ -1,0 +1,75 @@
+//! Gives each thread the [memory that clones count in](layout::paths).
+
+use crate::link::Link;
+use crate::x86_64::numbers::{MADVISE, MMAP, SHMAT};
+use crate::{sys, x86_64};
+use core::cell::Cell;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use layout::channel::Question;
+use layout::paths::{ABOVE, BELOW, COUNTER_BYTES};
+
+const DONT_DUMP: usize = 16;
+
+/// The base that [`begin_process`] reserved, until the first thread takes it.
+static FIRST: AtomicUsize = AtomicUsize::new(0);
+
+/// Makes sure that clones can run, before any is installed. If they cannot, the process must be left alone.
+pub fn begin_process(link: Link) -> bool {
+    if link.published.counts_paths.load(Relaxed) == 0 {
+        return true;
+    }
+    reserve(link).inspect(|&base| x86_64::set_path_base(base)).map(|base| FIRST.store(base, Relaxed)).is_some()
+}
+
+fn reserve(link: Link) -> Option<usize> {
+    const NO_HUGE_PAGES: usize = 15;
+    let start = sys::map(0, BELOW + ABOVE).inspect_err(|_| _ = link.ask(Question::NoPathMemory, [0; 3], b"")).ok()?;
+    for advice in [NO_HUGE_PAGES, DONT_DUMP] {
+        // SAFETY: the mapping is the agent's.
+        unsafe { sys::call(MADVISE, [start, BELOW + ABOVE, advice]) };
+    }
+    Some(start + BELOW)
+}
+
+/// One thread's base, or zero. It stays with the [`Thread`](crate::thread::Thread) when that is reused.
+pub struct Memory(Cell<usize>);
+
+impl Memory {
+    /// Makes it the calling thread's. A forked child keeps its parent's sums and gets counters of its own.
+    /// A thread for which there is no room shares its creator's memory, which can only spoil counts.
+    pub fn begin(&self, link: Link, new_process: bool) {
+        let is_new = self.0.get() == 0;
+        if is_new {
+            let Some(base) = Some(FIRST.swap(0, Relaxed)).filter(|&base| base != 0).or_else(|| reserve(link)) else {
+                return;
+            };
+            self.0.set(base);
+        }
+        if is_new || new_process {
+            replace_counters(link, self.0.get() - COUNTER_BYTES);
+        }
+        x86_64::set_path_base(self.0.get());
+    }
+
+    /// Lets go of the memory of a thread that was not forked along.
+    pub fn release(&self) {
+        if let base @ 1.. = self.0.take() {
+            // SAFETY: no thread of this process has that base.
+            unsafe { sys::unmap(base - BELOW, BELOW + ABOVE) };
+        }
+    }
+}
+
+/// Maps counters at `address`. Without an answer from `record`, they are private.
+fn replace_counters(link: Link, address: usize) {
+    const REPLACE: usize = 0o40000;
+    const PRIVATE_FIXED_ANONYMOUS_UNRESERVED: usize = 0x4032;
+    let id = link.ask(Question::ThreadCounters, [0; 3], b"");
+    // SAFETY: these addresses are the agent's, and each call swaps what is mapped there in one step.
+    unsafe {
+        if id.is_none_or(|id| sys::call(SHMAT, [id as usize - 1, address, REPLACE]) as usize != address) {
+            sys::call(MMAP, [address, COUNTER_BYTES, sys::READ_WRITE, PRIVATE_FIXED_ANONYMOUS_UNRESERVED, usize::MAX]);
+        }
+        sys::call(MADVISE, [address, COUNTER_BYTES, DONT_DUMP]);
+    }
+}

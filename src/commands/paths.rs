@@ -1,0 +1,45 @@
+//! `whyprof paths`
+
+use crate::profiling;
+use anyhow::{Context, Result};
+use record::paths::Options;
+use std::path::PathBuf;
+
+const EXAMPLES: &str = "Examples:
+  whyprof paths -- ./parser input.txt
+  whyprof paths --module 'libsqlite3*' -- sqlite3 test.db .dump
+  whyprof paths --function 'parse_*' -- ./parser input.txt
+  whyprof paths --delay 5 --duration 30 -- ./server";
+
+/// Count how often each path through each function runs
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Profile the executables and libraries with this file name or soname [default: executables]
+    #[arg(long, value_name = "GLOB")]
+    module: Vec<String>,
+    /// Profile only these functions, with longer paths, and list those that never ran
+    #[arg(long, value_name = "GLOB")]
+    function: Vec<String>,
+    /// Make counting cheapest on the paths that were hot in this profile. The counts are the same
+    #[arg(long, value_name = "FILE")]
+    tune: Option<PathBuf>,
+    #[command(flatten)]
+    common: profiling::Flags,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        let read = |path: PathBuf| {
+            let paths = profile::file::read(&path)?.paths;
+            paths.with_context(|| {
+                format!("{} holds no paths. Give --tune a profile from `whyprof paths`", path.display())
+            })
+        };
+        let earlier = self.tune.map(read).transpose()?.unwrap_or_default();
+        let (program, window, destination) = self.common.check("paths")?;
+        let options = Options { modules: self.module, functions: self.function, earlier, window };
+        let recorded = record::paths::record(&program, options)?;
+        Ok(profiling::conclude(&destination, recorded.profile, recorded.last, recorded.mistake))
+    }
+}
