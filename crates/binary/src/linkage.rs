@@ -46,14 +46,23 @@ impl Elf {
         needed.filter_map(|entry| self.dynamic_string(entry.val(LE))).collect()
     }
 
+    /// What the loader relocates, apart from the packed table.
+    pub(crate) fn relocations(&self) -> impl Iterator<Item = &Rela64<LE>> {
+        [(elf::DT_RELA, elf::DT_RELASZ), (elf::DT_JMPREL, elf::DT_PLTRELSZ)].into_iter().flat_map(|(start, size)| {
+            let count = self.dynamic(size).unwrap_or(0) as usize / size_of::<Rela64<LE>>();
+            object::slice_from_bytes::<Rela64<LE>>(self.dynamic_table(start), count)
+                .map_or(&[][..], |(entries, _)| entries)
+        })
+    }
+
+    fn dynamic_table(&self, tag: elf::DynamicTag) -> &[u8] {
+        self.dynamic(tag).and_then(|at| self.bytes_from(FileAddress(at))).unwrap_or_default()
+    }
+
     /// Its imports, in the order of their slots.
     pub fn imports(&self) -> Vec<Import<'_>> {
-        let table = |tag| self.dynamic(tag).and_then(|at| self.bytes_from(FileAddress(at))).unwrap_or_default();
-        let (symbols, strings) = (table(elf::DT_SYMTAB), object::Bytes(table(elf::DT_STRTAB)));
-        let relocations = [(elf::DT_RELA, elf::DT_RELASZ), (elf::DT_JMPREL, elf::DT_PLTRELSZ)].map(|(start, size)| {
-            let count = self.dynamic(size).unwrap_or(0) as usize / size_of::<Rela64<LE>>();
-            object::slice_from_bytes::<Rela64<LE>>(table(start), count).map_or(&[][..], |(entries, _)| entries)
-        });
+        let (symbols, strings) =
+            (self.dynamic_table(elf::DT_SYMTAB), object::Bytes(self.dynamic_table(elf::DT_STRTAB)));
         let import = |relocation: &Rela64<LE>| {
             let kind = relocation.r_type(LE, false);
             let in_data = kind == RELOCATION_ADDRESS;
@@ -65,7 +74,7 @@ impl Elf {
             let may_be_code = [elf::STT_FUNC, elf::STT_GNU_IFUNC, elf::STT_NOTYPE].contains(&symbol.st_type());
             may_be_code.then(|| Import { name, slot: FileAddress(relocation.r_offset(LE)), in_data, own, canonical })
         };
-        let mut imports: Vec<Import> = relocations.into_iter().flatten().filter_map(import).collect();
+        let mut imports: Vec<Import> = self.relocations().filter_map(import).collect();
         imports.sort_by_key(|import| import.slot);
         imports.dedup_by_key(|import| import.slot);
         imports

@@ -1,24 +1,19 @@
 //! What the words of a module's data point to, once the loader has relocated them.
 
 use crate::elf::Header;
-use crate::{Elf, x86_64};
+use crate::{Elf, Import, x86_64};
 use layout::FileAddress;
 use object::LittleEndian as LE;
-use object::elf::{self, Rela64, Sym64};
-use object::read::elf::{FileHeader, ProgramHeader, Sym};
+use object::elf::{self, Rela64};
+use object::read::elf::{FileHeader, ProgramHeader};
 
 /// The value of one word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Pointer<'a> {
     /// An address in this module, if the word is a pointer at all.
     Local(FileAddress),
     /// What the loader finds under a name.
-    Symbol {
-        /// As the dynamic symbol table has it.
-        name: &'a [u8],
-        /// This module's own function of that name, which another module may override.
-        defined: Option<FileAddress>,
-    },
+    Symbol(Import<'a>),
 }
 
 /// The dynamic relocations of one module.
@@ -26,19 +21,15 @@ pub struct Pointers<'a> {
     elf: &'a Elf,
     /// In order of place.
     relocations: Vec<&'a Rela64<LE>>,
+    imports: Vec<Import<'a>>,
 }
 
 impl<'a> Pointers<'a> {
     /// Indexes the relocations.
     pub fn new(elf: &'a Elf) -> Self {
-        let table = |(address, size)| {
-            let bytes = elf.bytes_from(FileAddress(elf.dynamic(address)?))?.get(..elf.dynamic(size)? as usize)?;
-            object::slice_from_all_bytes::<Rela64<LE>>(bytes).ok()
-        };
-        let tables = [(elf::DT_RELA, elf::DT_RELASZ), (elf::DT_JMPREL, elf::DT_PLTRELSZ)];
-        let mut relocations: Vec<_> = tables.into_iter().filter_map(table).flatten().collect();
+        let mut relocations: Vec<_> = elf.relocations().collect();
         relocations.sort_by_key(|relocation| relocation.r_offset.get(LE));
-        Self { elf, relocations }
+        Self { elf, relocations, imports: elf.imports() }
     }
 
     /// Whether the module is loaded at its file addresses, so that code may hold them as constants.
@@ -53,18 +44,11 @@ impl<'a> Pointers<'a> {
             return Some(Pointer::Local(FileAddress(u64::from_le_bytes(*self.elf.bytes_from(place)?.first_chunk()?))));
         };
         let relocation = self.relocations[index];
-        let (symbol, addend) = (relocation.r_sym(LE, false), relocation.r_addend.get(LE));
         if relocation.r_type(LE, false) == x86_64::RELATIVE {
-            return Some(Pointer::Local(FileAddress(addend as u64)));
+            return Some(Pointer::Local(FileAddress(relocation.r_addend.get(LE) as u64)));
         }
-        let table = |tag| self.elf.bytes_from(FileAddress(self.elf.dynamic(tag)?)).map(object::Bytes);
-        (symbol != 0 && addend == 0).then_some(())?;
-        let symbol: &Sym64<LE> = table(elf::DT_SYMTAB)?.read_at(symbol as usize * size_of::<Sym64<LE>>()).ok()?;
-        let is_own = symbol.st_type() == elf::STT_FUNC && !symbol.is_undefined(LE);
-        Some(Pointer::Symbol {
-            name: table(elf::DT_STRTAB)?.read_string_at(symbol.st_name(LE) as usize).ok()?,
-            defined: is_own.then_some(FileAddress(symbol.st_value(LE))),
-        })
+        let import = self.imports.binary_search_by_key(&place, |import| import.slot).ok()?;
+        (relocation.r_addend.get(LE) == 0).then_some(Pointer::Symbol(self.imports[import]))
     }
 
     /// Whether the program cannot change the word at `place`.
@@ -91,13 +75,5 @@ impl<'a> Pointers<'a> {
             words.iter().zip(0..).map(move |(&word, index)| (start.wrapping_add(8 * index), u64::from_le_bytes(word)))
         });
         listed.chain(words).map(|(place, value)| (FileAddress(place), FileAddress(value)))
-    }
-}
-
-impl Elf {
-    /// The sections that hold the procedure linkage table (PLT).
-    pub fn plt_ranges(&self) -> Vec<std::ops::Range<FileAddress>> {
-        let sections = x86_64::PLT_SECTIONS.iter().filter_map(|name| self.section(name));
-        sections.map(|(start, code)| FileAddress(start)..FileAddress(start.saturating_add(code.len() as u64))).collect()
     }
 }

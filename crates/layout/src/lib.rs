@@ -12,11 +12,11 @@ pub mod delays;
 pub mod heap;
 pub mod histogram;
 pub mod island;
+pub mod paths;
 mod real;
 pub mod samples;
 mod segments;
 pub mod stopwatch;
-pub mod paths;
 pub mod x86_64;
 
 pub use address::{FileAddress, Location};

@@ -54,7 +54,12 @@ pub fn examine() -> Vec<Check> {
 
 /// Runs `true` as any program would be.
 fn agent() -> Result<String> {
-    let session = Session::open(Setup { sampling: true, thread_counter_bytes: 0, instrument: Box::new(|_, _, _| {}) })?;
+    let session = Session::open(Setup {
+        count_paths: None,
+        sampling: true,
+        thread_counter_bytes: 0,
+        instrument: Box::new(|_, _, _| {}),
+    })?;
     let mut running = session.launch(&Program::new(vec!["true".into()])?, Window::default())?;
     while running.watch(Duration::from_millis(100)) != Stage::Over {}
     running.run();

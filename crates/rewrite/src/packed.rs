@@ -16,7 +16,7 @@ pub fn unpack(packed: &[u8]) -> Option<(Island, CountedModule)> {
     use FixupKind::*;
     let ([bytes, fixups, patches, origins], eh_frame_hdr, counted): ([&Bytes; 4], _, _) =
         postcard::from_bytes(packed).ok()?;
-    let kinds = [ToModule32, Module64, Hook64, Counter64, FromModule32, Island64];
+    let kinds = [ToModule32, Module64, Hook64, Counter64, ThreadCounters32, FromModule32, Island64];
     let fixup = |&[a, b, c, d, e, f, kind, reserved]: &[u8; size_of::<Fixup>()]| {
         let kind = kinds.into_iter().find(|&it| it as u8 == kind)?;
         Some(Fixup { offset: u32::from_ne_bytes([a, b, c, d]), argument: u16::from_ne_bytes([e, f]), kind, reserved })

@@ -135,7 +135,7 @@ pub enum End {
     Stop,
     /// With a computed goto.
     Dispatch,
-    /// With a call that may return twice, as `setjmp` does, or that needs to know its caller, as `dlsym` does.
+    /// With a call that may return twice, as `setjmp` does, or that looks at its return address, as `dlsym` does.
     Suspend,
     /// With a back edge to this block.
     Loop(u32),

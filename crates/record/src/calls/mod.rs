@@ -44,6 +44,7 @@ pub fn record(program: &Program, options: Options) -> Result<(Profile, Running)>
     let linker = Arc::new(Mutex::new(Linker::new(options)));
     let shared = linker.clone();
     let session = Session::open(Setup {
+        count_paths: None,
         sampling: false,
         thread_counter_bytes: size_of::<Block>(),
         instrument: Box::new(move |module, builder, state| {

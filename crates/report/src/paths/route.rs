@@ -64,7 +64,7 @@ impl Subject<'_> {
             End::TailCall => "tail call".into(),
             End::Stop => "no return".into(),
             End::Dispatch => "computed goto".into(),
-            End::Suspend => "call of setjmp, fork or dlsym".into(),
+            End::Suspend => "special call".into(),
             End::Loop(header) => format!("back to {}", self.place(header)),
             End::Cut(next) => format!("cut at {}", self.place(next)),
         }

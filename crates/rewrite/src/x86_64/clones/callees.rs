@@ -1,7 +1,7 @@
 //! Where calls lead, and which of them do not simply return.
 
 use super::super::text::{Text, direct_target};
-use binary::{Pointer, Pointers};
+use binary::{Import, Pointer, Pointers};
 use iced_x86::{Code, Decoder, DecoderOptions, Instruction};
 use layout::FileAddress;
 use std::ops::Range;
@@ -13,7 +13,7 @@ pub enum Returns {
     Never,
     /// Perhaps again, when the frame's path sum has moved on.
     Twice,
-    /// Once, but it acts for the module that holds its return address.
+    /// Once, but it reads its return address, or acts for the module that holds that.
     ToItsCaller,
 }
 
@@ -24,7 +24,7 @@ pub enum Callee<'a> {
     /// Through the GOT entry at `slot`. `bare` says that a PLT stub on the way does nothing but jump through it.
     Import {
         slot: u64,
-        name: &'a [u8],
+        name: &'a str,
         defined: Option<u64>,
         bare: bool,
     },
@@ -40,7 +40,8 @@ pub struct Callees<'a> {
 
 impl<'a> Callees<'a> {
     pub fn new(text: &'a Text<'a>) -> Self {
-        Self { text, pointers: Pointers::new(text.elf), plt: text.elf.plt_ranges() }
+        let plt = text.elf.linkage_tables().map(|(start, code)| start..FileAddress(start.0 + code.len() as u64));
+        Self { text, pointers: Pointers::new(text.elf), plt: plt.collect() }
     }
 
     pub fn is_stub(&self, address: u64) -> bool {
@@ -74,8 +75,8 @@ impl<'a> Callees<'a> {
     pub fn in_slot(&self, slot: u64, in_got: bool, bare: bool) -> Callee<'a> {
         match self.pointers.at(FileAddress(slot)) {
             _ if !in_got && !self.pointers.is_constant(FileAddress(slot)) => Callee::Unknown,
-            Some(Pointer::Symbol { name, defined }) => {
-                Callee::Import { slot, name, defined: defined.map(|it| it.0), bare }
+            Some(Pointer::Symbol(Import { name, own, .. })) => {
+                Callee::Import { slot, name, defined: own.map(|it| it.0), bare }
             }
             Some(Pointer::Local(target)) if !in_got && self.text.range_of(target.0).is_some() => {
                 Callee::Local(target.0)
@@ -89,7 +90,7 @@ impl Callee<'_> {
     /// What its name says, if it is a function of the C or C++ runtime.
     pub fn returns(&self) -> Returns {
         let Callee::Import { name, .. } = *self else { return Returns::Once };
-        match str::from_utf8(name).unwrap_or_default() {
+        match name {
             "setjmp" | "_setjmp" | "sigsetjmp" | "__sigsetjmp" | "getcontext" | "fork" | "vfork" => Returns::Twice,
             "dlopen" | "dlmopen" | "dlsym" | "dlvsym" => Returns::ToItsCaller,
             "exit"

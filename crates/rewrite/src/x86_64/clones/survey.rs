@@ -6,7 +6,7 @@ use super::tables::{self, Shape};
 use crate::Reason;
 use crate::forest::Forest;
 use binary::CallFrames;
-use iced_x86::{FlowControl, Instruction, Register};
+use iced_x86::{Code, FlowControl, Instruction, Register};
 use layout::x86_64::unwind::{Cfa, Row};
 use rayon::prelude::*;
 use std::sync::OnceLock;
@@ -55,6 +55,17 @@ pub fn is_frameless(row: &Row) -> bool {
     row.cfa == Cfa::Outermost || (row.cfa, row.cfa_offset) == (Cfa::Rsp, 8)
 }
 
+/// libgcc's unwinder does, and takes the rules at that address for those of its caller's whole frame.
+fn loads_return_address(instruction: &Instruction, rows: &[Row]) -> bool {
+    let cfa = match (instruction.code(), instruction.memory_base(), instruction.memory_index()) {
+        (Code::Mov_r64_rm64, Register::RSP, Register::None) => Cfa::Rsp,
+        (Code::Mov_r64_rm64, Register::RBP, Register::None) => Cfa::Rbp,
+        _ => return false,
+    };
+    let row = rows[..rows.partition_point(|row| u64::from(row.start) <= instruction.ip())].last();
+    row.is_some_and(|row| row.cfa == cfa && i64::from(row.cfa_offset) - 8 == instruction.memory_displacement64() as i64)
+}
+
 impl<'a> Survey<'a> {
     pub fn new(text: &'a Text<'a>) -> Self {
         let (frames, callees) = rayon::join(|| CallFrames::new(text.elf), || Callees::new(text));
@@ -70,7 +81,8 @@ impl<'a> Survey<'a> {
     }
 
     fn summarise(&self, range: usize) -> Summary {
-        let callable = self.frames.rows(range).first().is_some_and(is_frameless);
+        let rows = self.frames.rows(range);
+        let callable = rows.first().is_some_and(is_frameless);
         let mut summary = Summary { callable, ..Summary::default() };
         let Ok(instructions) = self.text.decode(range) else {
             return Summary { returns: Some(Returns::Once), ..summary };
@@ -83,6 +95,7 @@ impl<'a> Survey<'a> {
         let own = self.text.reach(range);
         for (index, instruction) in instructions.iter().enumerate() {
             match instruction.flow_control() {
+                FlowControl::Next if loads_return_address(instruction, &rows) => note(Returns::ToItsCaller),
                 FlowControl::Next => {}
                 FlowControl::Return => note(Returns::Once),
                 _ if is_call(instruction) => {
@@ -197,7 +210,7 @@ impl<'a> Survey<'a> {
     /// Whether `instruction` loads the address of a function that needs to know its caller.
     pub fn loads_caller_sensitive(&self, instruction: &Instruction) -> bool {
         instruction.is_ip_rel_memory_operand()
-            && instruction.code() == iced_x86::Code::Mov_r64_rm64
+            && instruction.code() == Code::Mov_r64_rm64
             && instruction.segment_prefix() == Register::None
             && self.callees.in_slot(instruction.ip_rel_memory_address(), false, true).returns() == Returns::ToItsCaller
     }

@@ -145,7 +145,7 @@ pub fn entries(survey: &Survey, address: u64, shape: Shape) -> impl Iterator<Ite
             }
             Shape::Absolute => match survey.callees.pointers.at(FileAddress(place))? {
                 Pointer::Local(target) => target.0,
-                Pointer::Symbol { .. } => return None,
+                Pointer::Symbol(_) => return None,
             },
         };
         // The label of a case that cannot happen may be at the very end of a function.

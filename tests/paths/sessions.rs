@@ -1,0 +1,90 @@
+//! Threads, processes, flags and reports.
+
+use crate::{SHAPES, desk, function, list, number, paths, profile, section};
+use serde_json::Value;
+use testkit::marked_line;
+
+const CROWD: &str = "tests/programs/paths/crowd.c";
+
+fn counts(function: &Value) -> Vec<u64> {
+    let mut counts: Vec<u64> = list(&function["paths"]).iter().map(|path| number(&path["count"])).collect();
+    counts.sort_unstable();
+    counts
+}
+
+#[test]
+fn counts_are_exact_across_threads_forks_signals_and_sigkill() {
+    let desk = desk();
+    desk.folder.compile(CROWD, &["-O0"]);
+    let said = paths(&desk, "-o last.whyprof ./crowd".split(' '));
+    assert_eq!(said.status, Some(137), "{said:?}");
+    let (handled, tenth): (u64, u64) = (said.stdout.trim().parse().unwrap(), 28 * 10_000);
+    let section = section(&desk);
+    assert_eq!(counts(function(&section, "work")), [tenth, tenth, 4 * tenth, 4 * tenth + handled]);
+    assert_eq!(function(&section, "work")["entries"], 10 * tenth + handled);
+    assert_eq!(function(&section, "run")["loops"][0]["trips"], 28 * 100_001);
+    assert_eq!(function(&section, "run")["loops"][0]["entries"], 28);
+}
+
+#[test]
+fn a_named_function_shows_its_lines_and_the_paths_that_never_ran() {
+    let desk = desk();
+    desk.folder.compile(CROWD, &["-O0"]);
+    paths(&desk, "--function wor? -o last.whyprof ./crowd".split(' '));
+    let section = section(&desk);
+    let work = function(&section, "work");
+    assert_eq!((list(&section["functions"]).len(), number(&section["modules"][0]["functions"])), (1, 1));
+    assert_eq!((number(&work["possible"]), list(&work["never_ran"]).len()), (6, 2));
+    let report = desk.run("report last.whyprof", &[]).stdout;
+    let branch = report.lines().find(|line| line.trim_start().starts_with(&marked_line(CROWD, "FIRST"))).unwrap();
+    assert!(branch.contains("falls through") && branch.contains("60."), "{report}");
+    assert!(report.contains("2 of the 6 paths of work never ran"), "{report}");
+}
+
+#[test]
+fn a_stripped_program_is_counted_alike_and_runs_add_up() {
+    let desk = desk();
+    let program = desk.folder.compile(SHAPES, &[]);
+    let command = [program.to_str().unwrap()];
+    let named = profile(&desk, &[], &command);
+    let leaf = function(&named, "leaf");
+    testkit::succeed(std::process::Command::new("strip").arg(&program));
+    let name = format!("shapes+{:#x}", number(&leaf["address"]));
+    assert_eq!(function(&profile(&desk, &[], &command), &name)["paths"], leaf["paths"]);
+    // This run finds its clones in the cache.
+    let twice: Vec<u64> = counts(leaf).iter().map(|count| 2 * count).collect();
+    assert_eq!(counts(function(&profile(&desk, &["--append"], &command), &name)), twice);
+    assert_eq!(std::fs::read_dir(desk.folder.path().join("whyprof")).unwrap().count(), 2);
+    assert_eq!(function(&profile(&desk, &["--function", &name], &command), &name)["entries"], 200);
+}
+
+#[test]
+fn a_library_is_counted_when_it_is_opened_later() {
+    let desk = desk();
+    testkit::require(&["perl"]);
+    let section =
+        profile(&desk, &["--module", "POSIX.so"], &["perl", "-MPOSIX", "-e", "print floor($_ / 3) for 1..1234"]);
+    assert_eq!(list(&section["modules"]).len(), 1);
+    assert!(list(&section["functions"]).iter().any(|function| function["entries"] == 1234), "{section}");
+}
+
+#[test]
+fn only_the_window_is_measured() {
+    let desk = desk();
+    desk.folder.compile(SHAPES, &[]);
+    let script = "./shapes; sleep 2.5; ./shapes; ./shapes; until test -e last.whyprof; do sleep 0.1; done; ./shapes";
+    let said =
+        paths(&desk, "--module shapes --delay 2 --duration 3 -o last.whyprof -- sh -c".split(' ').chain([script]));
+    assert_eq!((said.status, said.stdout.lines().count()), (Some(0), 4), "{said:?}");
+    assert_eq!(function(&section(&desk), "main")["entries"], 2);
+}
+
+#[test]
+fn a_glob_that_names_nothing_is_an_error() {
+    let desk = desk();
+    desk.folder.compile(SHAPES, &[]);
+    for (flag, advice) in [("--module", "libc.so.6"), ("--function", "try '*absent*'"), ("--tune", "cannot read")] {
+        let said = paths(&desk, [flag, "absent", "./shapes"]);
+        assert!(said.status == Some(125) && said.stderr.contains(advice), "{said:?}");
+    }
+}
