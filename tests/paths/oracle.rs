@@ -128,7 +128,7 @@ fn random_c_programs_are_counted_exactly() {
 fn abandoned_paths_are_reported_and_bound_the_difference() {
     require(&["clang"]);
     let desk = desk();
-    for build in ["g++ -O0", "g++ -O2", "clang++ -O2", "g++ -O2 -static-libgcc -static-libstdc++"] {
+    for build in ["g++ -O0", "g++ -O2", "clang++ -O2", "g++ -O2 -static-libstdc++"] {
         let words: Vec<&str> = build.split(' ').chain(["-g0"]).collect();
         let section = check(&desk, &desk.folder.compile_with(words[0], LEAVES, &words[1..]), &[], build);
         for (name, abandoned) in [("passed_by_exceptions", 14), ("passed_by_longjmp", 25), ("may_jump", 0)] {

@@ -34,11 +34,11 @@ fn a_named_function_shows_its_lines_and_the_paths_that_never_ran() {
     let section = section(&desk);
     let work = function(&section, "work");
     assert_eq!((list(&section["functions"]).len(), number(&section["modules"][0]["functions"])), (1, 1));
-    assert_eq!((number(&work["possible"]), list(&work["never_ran"]).len()), (6, 2));
+    assert_eq!((number(&work["possible"]), list(&work["never_ran"]).len()), (12, 8));
     let report = desk.run("report last.whyprof", &[]).stdout;
     let branch = report.lines().find(|line| line.trim_start().starts_with(&marked_line(CROWD, "FIRST"))).unwrap();
     assert!(branch.contains("falls through") && branch.contains("60."), "{report}");
-    assert!(report.contains("2 of the 6 paths of work never ran"), "{report}");
+    assert!(report.contains("8 of the 12 paths of work never ran"), "{report}");
 }
 
 #[test]

@@ -60,6 +60,13 @@ fn debian_programs_give_the_same_output() {
 }
 
 #[test]
+fn an_unwinder_that_is_linked_in_works_as_a_clone() {
+    let desk = desk();
+    let program = desk.folder.compile(crate::LEAVES, &["-static-libgcc", "-static-libstdc++"]);
+    assert_eq!(function(&profile(&desk, &[], &[program.to_str().unwrap()]), "__cxa_throw")["entries"], 14);
+}
+
+#[test]
 fn a_coroutine_that_changes_threads_runs_as_it_does_alone() {
     let desk = desk();
     let program = desk.folder.compile("tests/programs/paths/migrates.c", &[]);

@@ -13,7 +13,7 @@ static void body(void) {
   for (unsigned x = 0;; x += 37) { TEST(0) TEST(1) TEST(2) TEST(3) TEST(4) TEST(5) TEST(6) TEST(7) TEST(8) }
 }
 
-static void* resume(void* unused) {
+__attribute__((noipa)) static void* resume(void* unused) {
   swapcontext(&outside, &inside);
   return 0;
 }

@@ -8,12 +8,13 @@
 use super::{Graph, Numbering, Step, Weights};
 use crate::forest::Forest;
 
-fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
-}
-static KNOBS: std::sync::LazyLock<[f32; 4]> = std::sync::LazyLock::new(|| {
-    [knob("K_TAIL", 160.0), knob("K_SHARE", 0.2), knob("K_GROW", 1.5), knob("K_MSHARE", 0.01)]
-});
+/// Known copies may add this many times a function's size, and a little more.
+const GROWTH: f32 = 1.5;
+/// A known sum gets a copy of a merge point if this share of its beginning's paths is guessed to come that way.
+const LIKELY: f32 = 0.2;
+/// The same, if the share was measured, or if copying all that follows takes no more than `SHORT_TAIL` bytes.
+const NOT_RARE: f32 = 0.01;
+const SHORT_TAIL: u32 = 160;
 
 /// Adds one to a path's counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,7 +106,7 @@ impl Plan {
         }
         let tails = tail_bytes(graph, numbering);
         let bytes: u32 = graph.blocks.iter().map(|block| block.bytes).sum();
-        let mut budget = (bytes as f32 * KNOBS[2]) as u32 + 256;
+        let mut budget = (bytes as f32 * GROWTH) as u32 + 256;
         let hottest = weights.beginnings.iter().copied().fold(0.0, f32::max);
         for &block in &numbering.order {
             let mut arrivals = std::mem::take(&mut planner.arrivals[block as usize]);
@@ -119,10 +120,10 @@ impl Plan {
             let alone = arrivals.len() == 1;
             let earns_copy = |arrival: &mut Arrival| {
                 let likely = match weights.are_measured() {
-                    true => weight(arrival) >= (arrival.scale * KNOBS[3]).max(hottest * 1e-4),
+                    true => weight(arrival) >= (arrival.scale * NOT_RARE).max(hottest * 1e-4),
                     false => {
-                        weight(arrival) >= arrival.scale * KNOBS[1]
-                            || (tail <= KNOBS[0] as u32 && weight(arrival) >= arrival.scale * 0.01)
+                        weight(arrival) >= arrival.scale * LIKELY
+                            || (tail <= SHORT_TAIL && weight(arrival) >= arrival.scale * NOT_RARE)
                     }
                 };
                 let earned = arrival.form != Form::Stored && (alone || (likely && bytes <= budget));

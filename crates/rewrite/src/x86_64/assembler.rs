@@ -125,8 +125,13 @@ impl Assembler {
         self.emit_with_literal(&[0xff, 0x25], Literal::Hook(hook as u8));
     }
 
+    /// Points the short jump that ends at `end` at the next byte.
+    pub fn land_short_jump(&mut self, end: u32) {
+        self.aim_short_jump(end, self.offset());
+    }
+
     /// Points the short jump that ends at `end` at `target`.
-    pub fn land_short_jump(&mut self, end: u32, target: u32) {
+    pub fn aim_short_jump(&mut self, end: u32, target: u32) {
         let distance = i8::try_from(i64::from(target) - i64::from(end)).expect("the jump is short");
         self.island.bytes[end as usize - 1] = distance as u8;
     }

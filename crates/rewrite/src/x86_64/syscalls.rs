@@ -149,7 +149,7 @@ pub fn emit(instruction: &Instruction, syscall: Syscall, code: &mut Assembler) {
     if syscall == Syscall::Cloning {
         code.call_hook(Hook::Cloned);
     }
-    code.land_short_jump(skip, code.offset());
+    code.land_short_jump(skip);
 }
 
 /// Emits what stands in for `function`, which is `__syscall_cancel_arch`.

@@ -210,7 +210,8 @@ impl<'a, 'm> Pass<'a, 'm> {
             if let Some(count) = count.filter(|_| count_before == Some(index)) {
                 self.count(count, index, live[index])?;
             }
-            if probes.emit_additions(instruction, &mut self.out.code) {
+            probes.emit_counts(instruction, &mut self.out.code);
+            if probes.emit_hooked(instruction, &mut self.out.code) {
                 self.context = None;
                 continue;
             }
@@ -298,7 +299,7 @@ impl<'a, 'm> Pass<'a, 'm> {
         let (code, offsets) = (&mut self.out.code, &self.offsets);
         for &Jump { end, to, short } in &self.jumps {
             if short {
-                code.land_short_jump(end, offsets[to])
+                code.aim_short_jump(end, offsets[to])
             } else {
                 code.add_at(end - 4, offsets[to].wrapping_sub(end))
             }

@@ -164,7 +164,8 @@ impl<'a> Survey<'a> {
                 if inside || (conditional && !called[other] && self.returns[other] == Returns::Never) {
                     functions.join(range, other, 0);
                 }
-                if !inside && conditional && !called[other] {
+                let jumps_back = || summaries[other].jumps.iter().any(|jump| ranges[range].contains(&jump.0));
+                if !inside && !called[other] && (conditional || jumps_back()) {
                     branched_to.push((range, other));
                 }
             }
@@ -173,6 +174,8 @@ impl<'a> Survey<'a> {
                 for other in targets.filter_map(|target| self.text.range_of(target)) {
                     if !summaries[other].callable {
                         functions.join(range, other, 0);
+                    } else if !called[other] {
+                        branched_to.push((range, other));
                     }
                 }
             }
@@ -180,7 +183,7 @@ impl<'a> Survey<'a> {
         let mut is_entry: Vec<bool> = summaries.iter().map(|summary| summary.callable).collect();
         for (range, other) in branched_to {
             // Cold parts are placed before the code that branches to them.
-            is_entry[other] &= functions.root(range).0 != functions.root(other).0 || other > range;
+            is_entry[other] &= functions.root(range).0 != functions.root(other).0 || other >= range;
         }
 
         let mut members = vec![Vec::new(); ranges.len()];
