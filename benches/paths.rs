@@ -14,8 +14,7 @@ const PYTHON: &str = "/usr/bin/python3.11";
 
 fn main() {
     let parts: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn(&Folder)); 4] =
-        [("overhead", overhead), ("peers", peers), ("rewrite", rewrite), ("cpython", cpython)];
+    let all = [("overhead", overhead as fn(&Folder)), ("peers", peers), ("rewrite", rewrite), ("cpython", cpython)];
     for (name, part) in all {
         if parts.is_empty() || parts.iter().any(|named| named == name) {
             part(&Folder::default());

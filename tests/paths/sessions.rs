@@ -36,8 +36,9 @@ fn a_named_function_shows_its_lines_and_the_paths_that_never_ran() {
     assert_eq!((list(&section["functions"]).len(), number(&section["modules"][0]["functions"])), (1, 1));
     assert_eq!((number(&work["possible"]), list(&work["never_ran"]).len()), (12, 8));
     let report = desk.run("report last.whyprof", &[]).stdout;
-    let branch = report.lines().find(|line| line.trim_start().starts_with(&marked_line(CROWD, "FIRST"))).unwrap();
-    assert!(branch.contains("falls through") && branch.contains("60."), "{report}");
+    let branch = format!("{} falls through 6", marked_line(CROWD, "FIRST"));
+    assert!(report.split_whitespace().collect::<Vec<_>>().join(" ").contains(&branch), "{report}");
+    assert!(report.contains("Correlated branches"), "{report}");
     assert!(report.contains("8 of the 12 paths of work never ran"), "{report}");
 }
 

@@ -30,7 +30,7 @@ static void handle(int signal) { work(0), handled++; }
 
 int main(void) {
   signal(SIGALRM, handle);
-  setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, 0);
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, 0);
   for (int wave = 0; wave < 3; wave++) {
     pthread_t threads[8];
     for (int i = 0; i < 8; i++) pthread_create(&threads[i], 0, run, 0);

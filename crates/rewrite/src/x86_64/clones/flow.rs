@@ -178,7 +178,8 @@ impl Body {
         let mut goes_anywhere = false;
         for &jump in &open {
             let frameless = is_frameless(&self.rows[jump]);
-            if !self.labels.is_empty() && !(frameless && has_frame) {
+            let has_left_frame = frameless && has_frame;
+            if !self.labels.is_empty() && !has_left_frame {
                 self.flows[jump] = Flow::Leaves(End::Dispatch);
                 goes_anywhere = true;
             } else if !frameless {
