@@ -140,6 +140,7 @@ mod tests {
             end,
             recorded: count,
             count,
+            variance: 0.0,
         };
         let paths = paths.iter().zip(0..).map(path).collect();
         Function { blocks: vec![Block::default(); blocks], paths, ..Function::default() }

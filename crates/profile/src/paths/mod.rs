@@ -1,8 +1,10 @@
 //! Path profiles: how often each acyclic path through each function ran (Ball and Larus, 1996).
 
 mod flow;
+mod sampling;
 
 pub use flow::{Correlation, Flow, Loop, steps};
+pub use sampling::Sampling;
 
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -29,6 +31,8 @@ pub struct Module {
     pub functions: Vec<Function>,
     /// The places in the source that blocks refer to.
     pub sources: Vec<Source>,
+    /// The ways in which its runs were sampled. With none, its counts are exact.
+    pub sampling: Vec<Sampling>,
 }
 
 /// A function that was left as it is.
@@ -103,8 +107,10 @@ pub struct Path {
     pub end: End,
     /// How often it was seen to run.
     pub recorded: u64,
-    /// How often it ran.
+    /// How often it ran. If it was sampled, this is an estimate.
     pub count: u64,
+    /// The variance of that estimate. Those of separate runs add up.
+    pub variance: f64,
 }
 
 /// How a path begins.
@@ -193,6 +199,7 @@ impl Module {
 
     fn merge(&mut self, later: Module) {
         self.instrumented = self.instrumented.max(later.instrumented);
+        later.sampling.into_iter().for_each(|sampling| self.add_sampling(sampling));
         self.skipped.extend(later.skipped);
         self.skipped.sort_by_key(|skipped| skipped.address);
         self.skipped.dedup_by_key(|skipped| skipped.address);
@@ -235,7 +242,8 @@ impl Function {
         for path in later.paths {
             let (recorded, count) = paths.get(&path.id).map_or((0, 0), |ours| (ours.recorded, ours.count));
             let (recorded, count) = (path.recorded.saturating_add(recorded), path.count.saturating_add(count));
-            paths.insert(path.id, Path { recorded, count, ..path });
+            let variance = path.variance + paths.get(&path.id).map_or(0.0, |ours| ours.variance);
+            paths.insert(path.id, Path { recorded, count, variance, ..path });
         }
         self.paths = paths.into_values().collect();
     }

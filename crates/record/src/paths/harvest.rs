@@ -67,6 +67,7 @@ fn module(loaded: &Module, instrumented: &Instrumented, counts: &[(usize, u64)])
         skipped: counted.skipped.iter().copied().chain(frameless).map(skipped).collect(),
         functions,
         sources: sources.list,
+        sampling: Vec::new(),
     }
 }
 

@@ -83,7 +83,7 @@ impl CountedFunction {
             let mut blocks = Vec::new();
             let end = numbering.walk(id, |block, _| blocks.push(block));
             let start = numbering.beginnings[numbering.beginning_of(id)].start;
-            Path { id: id.into(), start, blocks, end, recorded: count, count }
+            Path { id: id.into(), start, blocks, end, recorded: count, count, variance: 0.0 }
         };
         let mut paths: Vec<Path> = ran.iter().copied().chain(never.take(unrun).map(|id| (id, 0))).map(decode).collect();
         paths.sort_by_key(|path| path.id);
