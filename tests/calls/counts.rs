@@ -71,7 +71,7 @@ fn an_interposed_function_belongs_to_the_interposer() {
 #[test]
 fn threads_and_processes_add_up_and_share_bounded_memory() {
     let (_, report) = calls(&subject(), "-- ./subject crowd 10000");
-    assert_eq!(sum(&report, "trivial", "count"), 4 * 120 * 10000);
+    assert_eq!(sum(&report, "nothing", "count"), 4 * 120 * 10000);
     let threads = report["calls_overview"]["threads"].as_array().unwrap();
     assert_eq!(threads.iter().map(|thread| thread["threads"].as_u64().unwrap()).sum::<u64>(), 4 * 121);
     assert!(threads.len() <= 4 * (64 + 4), "{}", threads.len());

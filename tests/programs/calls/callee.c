@@ -11,6 +11,9 @@ static long cpu_ns(void) {
 
 int trivial(int x) { return x; }
 
+// Nothing takes its address, so it is called through the PLT proper.
+void nothing(void) {}
+
 // Runs for that much CPU time, nearly all of it in its own code.
 void spin(long ns) {
   for (long end = cpu_ns() + ns; cpu_ns() < end;)

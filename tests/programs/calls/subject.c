@@ -14,6 +14,7 @@
 
 int trivial(int);
 int calls_itself(int);
+void nothing(void);
 void spin(long);
 void nap(long);
 void stall(long, long);
@@ -46,7 +47,7 @@ static long waited(void) {
 }
 
 static void* hot(void* unused) {
-  TIMES(number) trivial(i);
+  TIMES(number) nothing();
   return 0;
 }
 

@@ -49,7 +49,6 @@ impl Context {
     /// Reads the descheduling clock as of `at`, and brings the account up to date.
     pub(super) fn read_clock(&self, at: f64) -> Reading {
         let before = self.calls.clock.last.get();
-        self.calls.tick.set(self.settings.tick.load(Relaxed));
         let reading = self.calls.clock.read(self.stopwatch, at);
         let now = self.calls.clock.last.get();
         let own_serial = serial(now.at) - self.calls.serial.replace(serial(now.at));

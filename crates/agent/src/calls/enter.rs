@@ -75,14 +75,13 @@ impl Context {
         Some(frame)
     }
 
-    /// A watched call comes here once in a tick, and for a new frame.
+    /// A watched call comes here unless the first free frame has a reading from the present tick.
     fn watch(&self, entry: &Entry, now: f64) -> Option<&'static Frame> {
         if self.thread.lent.get() {
             return None;
         }
         self.freshen(now);
-        self.calls.tick.set(self.settings.tick.load(Relaxed));
-        self.frame_for(entry, self.calls.tick.get())
+        self.frame_for(entry, self.settings.tick.load(Relaxed))
     }
 
     /// Reads the clock unless it was just read, and again if the reading itself was preempted.

@@ -25,8 +25,6 @@ pub static TICK: AtomicUsize = AtomicUsize::new(0);
 pub struct Calls {
     pub frames: Pool,
     pub clock: Descheduling,
-    /// The tick during which the clock was last read.
-    pub tick: Cell<u64>,
     /// The innermost timed call that is open.
     top: Cell<Option<&'static Frame>>,
     /// The time spent in this module, which is taken off the calls around it.

@@ -160,11 +160,9 @@ global_asm!(
     site = const offset_of!(Frame, site),
     next_free = const offset_of!(Frame, next_free),
     tick = const offset_of!(Frame, tick),
-    reading = const offset_of!(Frame, reading),
     spill = const offset_of!(Frame, spill),
     began = const offset_of!(Frame, began),
     ended = const offset_of!(Frame, ended),
     free = const offset_of!(Thread, calls.frames.free),
-    threads_tick = const offset_of!(Thread, calls.tick),
-    threads_reading = const offset_of!(Thread, calls.clock.last),
+
 );

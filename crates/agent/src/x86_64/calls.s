@@ -52,6 +52,12 @@
     cmp rcx, 1; jbe \without
 .endm
 
+# Goes to the label unless the return address is a trampoline's. Changes rdx.
+.macro calls_unless_tail_call label
+    lea rdx, [rip + whyprof_trampolines_end]; sub rdx, [rsp]
+    cmp rdx, offset .Ltrampolines_length; ja \label
+.endm
+
 .macro calls_unspill
     mov rax, [rsp - 24]; mov rcx, [rsp - 32]; mov rdx, [rsp - 40]
 .endm
@@ -62,30 +68,26 @@ calls_label whyprof_watch_call
     .cfi_startproc
     mov [rsp - 24], rax; mov [rsp - 32], rcx; mov [rsp - 40], rdx
     calls_thread .Lwatch_slowly
-    mov rax, [rip + {tick_address}]; mov rax, [rax]
-    cmp rax, [rcx + {threads_tick}]; jne .Lwatch_slowly
-    # The CFA, as in Entry::cfa.
-    lea rdx, [rip + whyprof_trampolines]; mov rax, [rsp]; sub rax, rdx
-    lea rdx, [rsp + 15]
-    cmp rax, offset .Ltrampolines_length; jae .Ltake
-    mov rdx, [rbx + 24]; dec rdx
-    test dl, 7; jz .Lwatch_slowly
-.Ltake:
-    mov [rsp - 48], rdx
     mov rax, [rcx + {free}]
     test rax, rax; jz .Lwatch_slowly
+    mov rdx, [rip + {tick_address}]; mov rdx, [rdx]
+    cmp rdx, [rax + {tick}]; jne .Lwatch_slowly
+    # The seventh tail call in a row is the last that gets a CFA: see Entry::cfa.
+    calls_unless_tail_call .Ltake
+    test byte ptr [rbx + 24], 6; jz .Lwatch_slowly
+.Ltake:
     mov rdx, [rax + {next_free}]
     cmpxchg [rcx + {free}], rdx; jne .Lwatch_slowly
     mov rdx, [rsp]; mov [rax], rdx
     mov [rax + 8], rbx
-    lea rdx, [rsp + 8]; mov [rax + 16], rdx
-    mov rdx, [rsp - 48]; mov [rax + 24], rdx
+    lea rcx, [rsp + 8]; mov [rax + 16], rcx
+    add rcx, 7
+    calls_unless_tail_call .Lfirst
+    mov rcx, [rbx + 24]; dec rcx
+.Lfirst:
+    mov [rax + 24], rcx
     mov rdx, [rsp - 16]; mov [rax + {target}], rdx
     mov rdx, [rsp - 8]; mov [rax + {site}], rdx
-    mov rdx, [rcx + {threads_tick}]; mov [rax + {tick}], rdx
-    .irp word, 0, 8, 16, 24
-    mov rdx, [rcx + {threads_reading} + \word]; mov [rax + {reading} + \word], rdx
-    .endr
     mov rbx, rax
     calls_unwind_by_frame
     calls_unspill

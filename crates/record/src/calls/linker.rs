@@ -34,8 +34,6 @@ pub struct Symbol {
     pub probes: Vec<(u32, Option<String>)>,
     /// Whether an executable's PLT entry stands for it.
     has_canonical_entry: bool,
-    /// Whether a module that calls `dlsym` holds the name.
-    may_be_looked_up: bool,
     sites: Vec<u32>,
     /// How many definitions have been searched for a read of the return address, and whether one has it.
     examined: usize,
@@ -51,14 +49,26 @@ pub struct Linker {
     pub skipped: Vec<(u32, Arc<str>, String)>,
     files: HashMap<u32, Arc<Elf>>,
     needed: HashSet<String>,
+    /// The names that modules which call `dlsym` hold.
+    may_be_looked_up: HashSet<Box<str>>,
     next_probe: u32,
     next_stub: u32,
 }
 
 impl Linker {
     pub fn new(options: Options) -> Self {
-        let (sites, symbols, skipped, files, needed) = Default::default();
-        Self { options, sites, symbols, skipped, files, needed, next_probe: 0, next_stub: PROBES as u32 }
+        let (sites, symbols, skipped, files, needed, may_be_looked_up) = Default::default();
+        Self {
+            options,
+            sites,
+            symbols,
+            skipped,
+            files,
+            needed,
+            may_be_looked_up,
+            next_probe: 0,
+            next_stub: PROBES as u32,
+        }
     }
 
     fn symbol(&mut self, name: &str) -> &mut Symbol {
@@ -82,10 +92,7 @@ impl Linker {
             let callees = Callees::new(elf);
             let constants = elf.read_only_data().split(|&byte| byte == 0);
             let arguments = callees.second_arguments().filter_map(|from| from.split(|&byte| byte == 0).next());
-            constants
-                .chain(arguments)
-                .filter_map(identifier)
-                .for_each(|name| self.symbol(name).may_be_looked_up = true);
+            self.may_be_looked_up.extend(constants.chain(arguments).filter_map(identifier).map(Box::from));
         }
         let new_sites = (first_sites[0]..self.next_probe).chain(first_sites[1]..self.next_stub);
         let mut names: Vec<Arc<str>> = new_sites.map(|site| self.sites[&site].name.clone()).collect();
@@ -137,10 +144,10 @@ impl Linker {
     fn probe(&mut self, module: &Module, imports: &[Import], exports: &[Export], builder: &mut Builder) {
         let is_needed = self.needed.contains(module.elf.soname().unwrap_or(&module.name()));
         let is_plug_in = module.kind == ModuleKind::Library && !is_needed && exports.len() <= PLUG_IN_EXPORTS;
-        let is_wanted =
-            |symbol: &Symbol| symbol.may_be_looked_up || symbol.takers.iter().any(|&it| it != module.number);
-        let mut wanted: Vec<&Export> =
-            exports.iter().filter(|it| is_plug_in || is_wanted(&self.symbols[it.name])).collect();
+        let is_wanted = |name| {
+            self.may_be_looked_up.contains(name) || self.symbols[name].takers.iter().any(|&it| it != module.number)
+        };
+        let mut wanted: Vec<&Export> = exports.iter().filter(|it| is_plug_in || is_wanted(it.name)).collect();
         if wanted.is_empty() {
             return;
         }

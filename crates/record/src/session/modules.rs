@@ -68,9 +68,9 @@ impl Preparer {
             Arc::new(Module { number, kind, path: path.into(), symbols: Symbols::new(elf.clone()).into(), elf });
         let elf = &*module.elf;
         let (rows, island) = std::thread::scope(|scope| {
-            let rows = scope.spawn(|| elf.unwind_table());
+            let rows = (state.published().sampling.load(Relaxed) != 0).then(|| scope.spawn(|| elf.unwind_table()));
             let island = self.island(state, &module);
-            (rows.join().unwrap_or_default(), island)
+            (rows.and_then(|rows| rows.join().ok()).unwrap_or_default(), island)
         });
         let published = heap::Module {
             number,

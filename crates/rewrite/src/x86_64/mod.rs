@@ -6,6 +6,7 @@ pub mod calls;
 mod clones;
 mod listing;
 mod probes;
+mod scan;
 mod syscalls;
 mod text;
 mod unwind;

@@ -81,18 +81,14 @@ impl<'a> Text<'a> {
     pub fn far_branches(&self, wanted: impl Fn(u64) -> bool) -> Vec<(u64, u64)> {
         let mut found = Vec::new();
         for (base, bytes) in self.segments() {
-            for at in memchr::memchr3_iter(0xe8, 0xe9, 0x0f, bytes) {
-                let (length, displacement) = match bytes[at..] {
-                    [0x0f, 0x80..=0x8f, a, b, c, d, ..] => (6, [a, b, c, d]),
-                    [0xe8 | 0xe9, a, b, c, d, ..] => (5, [a, b, c, d]),
-                    _ => continue,
-                };
-                let source = base + at as u64;
-                let target = (source + length).wrapping_add_signed(i32::from_le_bytes(displacement).into());
-                if wanted(target) {
-                    found.push((source, target));
+            let is_branch = |opcode: u8, next: u8| (opcode & 0xfe == 0xe8) | ((opcode == 0x0f) & (next & 0xf0 == 0x80));
+            super::scan::pairs(bytes, is_branch, |at| {
+                let end = at + 5 + usize::from(bytes[at] == 0x0f);
+                if let Some(&displacement) = bytes[end - 4..].first_chunk() {
+                    let target = (base + end as u64).wrapping_add_signed(i32::from_le_bytes(displacement).into());
+                    found.extend(wanted(target).then_some((base + at as u64, target)));
                 }
-            }
+            });
         }
         found
     }

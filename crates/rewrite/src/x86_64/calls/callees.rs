@@ -7,7 +7,7 @@ use layout::FileAddress;
 use std::collections::HashSet;
 
 /// A function is followed for this many instructions.
-const PATIENCE: usize = 4000;
+const PATIENCE: usize = 2000;
 
 /// Answers questions about the functions of one file.
 pub struct Callees<'a>(Text<'a>);
@@ -102,7 +102,9 @@ impl<'a> Callees<'a> {
                             .map(|it| (it.next_ip(), Depths { rsp: None, ..depths })),
                     );
                 }
-                if !falls_through(&instruction) || seen.contains(&instruction.next_ip()) {
+                if !falls_through(&instruction)
+                    || (instruction.is_jcc_short_or_near() && !seen.insert(instruction.next_ip()))
+                {
                     break;
                 }
             }
