@@ -37,13 +37,16 @@ pub fn programs(desk: &Desk) {
         (&["sqlite3", ":memory:"], "index.sql"),
         (&["lua5.4", "-"], "mixed.lua"),
         (&["/usr/bin/python3.11", "-"], "mixed.py"),
-        (&["rg", "-j1", "-c", r"\w+_[a-z]+\(", "/usr/include"], "mixed.py"),
+        (
+            &["rg", "-j1", "-c", r"\w+_[a-z]+\(", "/usr/include", "/usr/include", "/usr/include", "/usr/include"],
+            "mixed.py",
+        ),
         (&["true"], "mixed.py"),
     ];
     for (words, input) in programs {
         let input = repository(&format!("benches/workloads/{input}"));
         let run = |tool: &[&str]| Invocation::new([tool, words].concat()).input(&input).folder(desk.folder.path());
-        let ratios = ratios(5, &[run(&[]), run(DEFAULT), run(OUTLIERS)]);
+        let ratios = ratios(7, &[run(&[]), run(DEFAULT), run(OUTLIERS)]);
         let alone = ratios[0].baseline_ns / 1e6;
         println!("| {} | {alone:.1} ms | {} | {} |", words[0], shown(ratios[0].wall), shown(ratios[1].wall));
     }

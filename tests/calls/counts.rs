@@ -38,6 +38,7 @@ fn every_way_to_call_is_counted_once() {
                 ("cos", "libm.so.6", 1000),
                 ("exp", "libm.so.6", 1000),
                 ("strlen", "libc.so.6", 1000),
+                ("memmove", "libc.so.6", 2000),
             ];
             for (function, callee, count) in expected {
                 assert_eq!(

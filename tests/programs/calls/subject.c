@@ -66,6 +66,8 @@ static void ways(void) {
   CHECK(looked_up == trivial && table[0] == trivial);
   TIMES(1000) CHECK(trivial(i) + looked_up(i) + table[0](i) + calls_itself(i) == 4 * i + 1);
   TIMES(1000) real = cosine(i) + exp(real / 9) + strlen((char*)&out);
+  void* (*copy)(void*, const void*, size_t) = dlsym(RTLD_DEFAULT, "memmove");
+  TIMES(1000) copy(out, &number, 8), mempcpy(out, &number, 8), memmove(out, &number, 8);
   char name[] = "getsie";
   name[5]--;
   CHECK(dlsym(RTLD_DEFAULT, name));

@@ -11,7 +11,7 @@ const BURST: u64 = 8;
 /// A function's first bursts follow one another with no gap.
 const FIRST_BURSTS: u64 = 32;
 /// Timing the hot functions may cost this share of the thread's time, in equal parts and at least this many.
-const SHARE_OF_THREAD: f64 = 0.03;
+const SHARE_OF_THREAD: f64 = 0.02;
 const FEWEST_PARTS: u32 = 4;
 /// Timing a function may also cost this share of its own time.
 const SHARE_OF_FUNCTION: f64 = 0.025;

@@ -1,6 +1,7 @@
 //! From the calls that one thread timed, to the time of all that it made.
 
-use layout::calls::{Account, Tally};
+use layout::Real;
+use layout::calls::{Account, Parts, Tally};
 use profile::calls::{Function, Own, Time};
 use profile::histogram::Histogram;
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,6 +20,10 @@ pub struct Setting {
     pub ended: f64,
     opened: f64,
     pub wall_ns: f64,
+    /// The part of `wall_ns` in which it may have run.
+    running_ns: f64,
+    /// What the running time of untimed calls is scaled by.
+    fit: f64,
 }
 
 impl Setting {
@@ -29,6 +34,7 @@ impl Setting {
                 .map(|it| it.get().max(0.0));
         let ended = account.seen.get().max(alive.unwrap_or(0.0));
         let accounted = running + preempted + asleep_ns;
+        let unseen = (ended - account.seen.get().max(opened)).max(0.0);
         Self {
             wake_up_ns,
             preemption: if sees_stalls { 0.0 } else { preempted / running.max(1.0) },
@@ -36,8 +42,20 @@ impl Setting {
             serial: (serial / accounted.max(1.0)).min(1.0),
             ended,
             opened,
-            wall_ns: accounted + (ended - account.seen.get().max(opened)).max(0.0),
+            wall_ns: accounted + unseen,
+            running_ns: running + unseen,
+            fit: 1.0,
         }
+    }
+
+    /// Keeps the estimates for `tallies` within the time that the thread ran. A timed call runs alone, whereas the
+    /// processor overlaps untimed ones with their callers, so short calls can add up to more.
+    pub fn fit<'a>(&mut self, tallies: impl Iterator<Item = (&'a Tally, u64)>) {
+        let (exact, estimated) = tallies.fold((0.0, 0.0), |(exact, estimated), (tally, count)| {
+            let (_, sample, scale) = sample(tally, count);
+            (exact + tally.exact.own_running.get(), estimated + scale * sample.own_running.get())
+        });
+        self.fit = ((self.running_ns - exact) / estimated.max(1.0)).clamp(0.0, 1.0);
     }
 
     /// Parts the time `asleep` into blocked time and the wait for a core.
@@ -51,20 +69,29 @@ impl Setting {
     }
 }
 
+/// How many of `count` calls returned untimed, the sums that stand for them, and what those are to be scaled by.
+fn sample(tally: &Tally, count: u64) -> (f64, &Parts<Real>, f64) {
+    let (timed, others) = (tally.timed.load(Relaxed), tally.others.get());
+    let untimed = count.saturating_sub(timed).saturating_sub(tally.open.load(Relaxed).into()) as f64;
+    // Calls that were timed with no gap between them stand for the rest only if nothing else does.
+    if others > 0.0 {
+        (untimed, &tally.weighted, untimed / others)
+    } else {
+        (untimed, &tally.exact, untimed / timed.max(1) as f64)
+    }
+}
+
 /// The function of which `tally` has timed some of `count` calls. It has no name yet.
 pub fn function(tally: &Tally, count: u64, thread: &Setting) -> Function {
-    let timed = tally.timed.load(Relaxed).min(count);
-    let untimed = (count - timed).saturating_sub(tally.open.load(Relaxed).into()) as f64;
-    let (exact, others) = (&tally.exact, tally.others.get());
-    // Calls that were timed with no gap between them stand for the rest only if nothing else does.
-    let (sample, scale) =
-        if others > 0.0 { (&tally.weighted, untimed / others) } else { (exact, untimed / timed.max(1) as f64) };
+    let (timed, exact) = (tally.timed.load(Relaxed).min(count), &tally.exact);
+    let (untimed, sample, scale) = sample(tally, count);
     let room = (thread.asleep_ns - exact.asleep.get()).max(0.0);
     let sleep_scale = scale.min(room / sample.asleep.get().max(1.0));
-    let [running, own_running] = [&sample.running, &sample.own_running].map(|ns| scale * ns.get());
+    let [running_estimate, own_running] =
+        [&sample.running, &sample.own_running].map(|ns| thread.fit * scale * ns.get());
     let time = thread.time(
-        exact.running.get() + running,
-        exact.preempted.get() + running * thread.preemption,
+        exact.running.get() + running_estimate,
+        exact.preempted.get() + running_estimate * thread.preemption,
         exact.asleep.get() + sleep_scale * sample.asleep.get(),
         exact.sleeps.get() + sleep_scale * sample.sleeps.get(),
     );
@@ -89,6 +116,7 @@ pub fn function(tally: &Tally, count: u64, thread: &Setting) -> Function {
         histogram
     });
     let variance = if untimed > 0.0 { untimed.powi(2) * variance_of_mean(tally, &raw, timed) } else { 0.0 };
+    let variance = variance + ((1.0 - thread.fit) * running_estimate / 2.0).powi(2);
     Function { count, timed, time, unfinished_ns, own, variance, raw, running, ..Function::default() }
 }
 

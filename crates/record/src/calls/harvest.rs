@@ -71,12 +71,15 @@ impl<'a> Harvest<'a> {
             let account = &block.account;
             let alive = scheduler.last_alive(key, account.live_tid.load(Relaxed));
             let opened = published.calls.opened.get();
-            let setting = Setting::new(account, scheduler.wake_up_ns(key), alive, opened, linker.options.outliers);
+            let mut setting = Setting::new(account, scheduler.wake_up_ns(key), alive, opened, linker.options.outliers);
+            let counts = counts(key, block);
+            let in_window = |key, count: u64| count.saturating_sub(self.before.get(&key).copied().unwrap_or(0));
+            setting.fit(counts.iter().filter_map(|&(key, count, tally)| Some((tally?, in_window(key, count)))));
             let mut own = Calls::default();
-            own.extend(counts(key, block).into_iter().filter_map(|(key @ (_, site, _), count, tally)| {
+            own.extend(counts.into_iter().filter_map(|(key @ (_, site, _), count, tally)| {
                 let (caller, callee) =
                     self.ends(&linker, site, count, tally.map_or(0, |it| it.module.load(Relaxed)))?;
-                let count = count.saturating_sub(self.before.get(&key).copied().unwrap_or(0));
+                let count = in_window(key, count);
                 let function = tally.map_or(Function { count, ..Function::default() }, |tally| Function {
                     outliers: self.outliers(tally, &setting),
                     ..estimate::function(tally, count, &setting)

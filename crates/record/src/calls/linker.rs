@@ -15,6 +15,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// A library that was opened by name has all its functions probed, unless it has more than this.
 const PLUG_IN_EXPORTS: usize = 4000;
+/// In more bytes of constants than this, too many words happen to be names of functions.
+const SEARCHED_CONSTANTS: usize = 512 << 10;
 
 /// One way into a function.
 pub struct Site {
@@ -90,7 +92,8 @@ impl Linker {
         self.needed.extend(elf.needed().into_iter().map(String::from));
         if imports.iter().any(|import| untimed::by_name(import.name) == treatment::LOOK_UP && import.own.is_none()) {
             let callees = Callees::new(elf);
-            let constants = elf.read_only_data().split(|&byte| byte == 0);
+            let constants = Some(elf.read_only_data()).filter(|it| it.len() <= SEARCHED_CONSTANTS).unwrap_or_default();
+            let constants = constants.split(|&byte| byte == 0);
             let arguments = callees.second_arguments().filter_map(|from| from.split(|&byte| byte == 0).next());
             self.may_be_looked_up.extend(constants.chain(arguments).filter_map(identifier).map(Box::from));
         }

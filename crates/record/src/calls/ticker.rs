@@ -13,6 +13,7 @@ const AFTER_TICK_NS: f64 = 100e3;
 /// Ticks until `ended`, and returns the length above which no call was missed.
 pub fn run(published: &Published, ended: &AtomicBool) -> f64 {
     let (settings, stopwatch) = (&published.calls, &published.stopwatch);
+    crate::sys::scheduling::wake_promptly();
     let (mut last, mut floor) = (stopwatch.now(), OUTLIER_FLOOR_NS);
     while !ended.load(Relaxed) {
         std::thread::sleep(SLEEP);

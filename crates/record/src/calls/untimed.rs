@@ -3,6 +3,7 @@
 use binary::{Elf, Export};
 use layout::FileAddress;
 use layout::calls::treatment;
+use rayon::prelude::*;
 use rewrite::Callees;
 
 /// Functions that return twice, never or on another stack, or that walk the stack. Leading underscores are left out.
@@ -48,7 +49,7 @@ pub fn by_name(name: &str) -> u8 {
 }
 
 /// Those of `functions` of `elf` that read their return address, or end in a function that does.
-pub fn by_code<T>(elf: &Elf, functions: Vec<(T, FileAddress)>) -> Vec<T> {
+pub fn by_code<T: Send>(elf: &Elf, functions: Vec<(T, FileAddress)>) -> Vec<T> {
     if functions.is_empty() {
         return Vec::new();
     }
@@ -60,7 +61,8 @@ pub fn by_code<T>(elf: &Elf, functions: Vec<(T, FileAddress)>) -> Vec<T> {
             || import(slot).and_then(|it| it.own).is_some_and(|own| callees.reads_return_address(own, by_name))
     };
     functions
-        .into_iter()
+        .into_par_iter()
+        .with_min_len(8)
         .filter(|(_, entry)| callees.reads_return_address(*entry, slot_does))
         .map(|(it, _)| it)
         .collect()

@@ -5,5 +5,6 @@ pub mod counting;
 pub mod exec;
 pub mod launcher;
 pub mod sampling;
+pub mod scheduling;
 pub mod segment;
 pub mod signals;

@@ -52,6 +52,10 @@ pub fn document(calls: &Calls, detail: Detail) -> Document {
         distributions::add(&mut document, calls);
         threads(&mut document, calls, rows);
         unhooked(&mut document, calls, rows);
+    } else if let Some(first) = calls.unhooked.first() {
+        let more = if calls.unhooked.len() > 1 { " and others" } else { "" };
+        let name = shortened(&first.function, NAME_WIDTH);
+        say(&mut document, format!("Some calls to {name}{more} may be uncounted. The whole report says which."));
     }
     document
 }
@@ -159,7 +163,7 @@ fn unhooked(document: &mut Document, calls: &Calls, rows: usize) {
     if calls.unhooked.is_empty() {
         return;
     }
-    document.heading("Calls that would not have been counted".into());
+    document.heading("Calls that are not counted, if the program makes them".into());
     let mut groups = std::collections::BTreeMap::<_, Vec<&str>>::new();
     calls.unhooked.iter().for_each(|it| groups.entry((&it.module, &it.reason)).or_default().push(&it.function));
     let rows = groups.into_iter().take(rows).map(|((module, reason), functions)| {

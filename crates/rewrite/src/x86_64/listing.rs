@@ -3,6 +3,7 @@
 use super::text::{Text, direct_target, falls_through, is_call, is_padding};
 use crate::Reason;
 use iced_x86::{Code, FlowControl, Instruction, Register};
+use rayon::prelude::*;
 
 /// The reach of a branch with an 8-bit displacement.
 const SHORT_REACH: u64 = 130;
@@ -19,12 +20,17 @@ pub struct Listing {
 impl Listing {
     /// Decodes the ranges with these sorted indices. It takes one pass over the module for all of them.
     pub fn of_ranges(text: &Text, ranges: &[usize]) -> Vec<Result<Self, Reason>> {
-        let mut listings: Vec<_> = ranges.iter().map(|&range| Self::alone(text, range)).collect();
+        let mut listings: Vec<_> = ranges.par_iter().with_min_len(32).map(|&range| Self::alone(text, range)).collect();
         let (Some(&first), Some(&last)) = (ranges.first(), ranges.last()) else { return listings };
         let span = text.ranges[first].start..text.ranges.get(last + 1).map_or(u64::MAX >> 1, |next| next.start);
         let position = |target| ranges.partition_point(|&range| text.ranges[range].start <= target) - 1;
+        let sieve = super::scan::Sieve::new(ranges.iter().map(|&range| {
+            text.ranges[range].start..text.ranges.get(range + 1).map_or(text.ranges[range].end, |next| next.start)
+        }));
         let inside = |target| {
-            span.contains(&target) && listings[position(target)].as_ref().is_ok_and(|it| it.index_of(target).is_some())
+            sieve.may_hold(target)
+                && span.contains(&target)
+                && listings[position(target)].as_ref().is_ok_and(|it| it.index_of(target).is_some())
         };
         for (_, target) in text.far_branches(inside) {
             if let Ok(listing) = &mut listings[position(target)] {

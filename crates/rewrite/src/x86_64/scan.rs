@@ -21,6 +21,27 @@ pub fn pairs(bytes: &[u8], wanted: impl Fn(u8, u8) -> bool, mut visit: impl FnMu
     (start..bytes.len().saturating_sub(1)).filter(|&at| wanted(bytes[at], bytes[at + 1])).for_each(visit);
 }
 
+/// Rules out most addresses that are in none of some ranges, more quickly than a search.
+pub struct Sieve(Vec<bool>);
+
+impl Sieve {
+    const CELLS: u64 = 1 << 16;
+    const CELL_BYTES: u64 = 64;
+
+    pub fn new(ranges: impl Iterator<Item = std::ops::Range<u64>>) -> Self {
+        let mut cells = vec![false; Self::CELLS as usize];
+        let touched =
+            ranges.flat_map(|it| (it.start / Self::CELL_BYTES..=it.end / Self::CELL_BYTES).take(Self::CELLS as usize));
+        touched.for_each(|cell| cells[(cell % Self::CELLS) as usize] = true);
+        Self(cells)
+    }
+
+    #[inline]
+    pub fn may_hold(&self, address: u64) -> bool {
+        self.0[(address / Self::CELL_BYTES % Self::CELLS) as usize]
+    }
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

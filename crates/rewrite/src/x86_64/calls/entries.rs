@@ -6,8 +6,10 @@ use super::stubs::{JNZ, JS, JZ, jump_forward, load_block, store_site};
 use crate::x86_64::assembler::{Assembler, JUMP};
 use crate::x86_64::listing::Listing;
 use crate::x86_64::probes::Probes;
+use crate::x86_64::scan::Sieve;
 use crate::x86_64::text::{Text, direct_target, is_call};
 use crate::{Reason, Skipped};
+use iced_x86::{Code, Register};
 use layout::FileAddress;
 use layout::calls::{Block, Caller, Counter, PROBES, flag};
 use layout::island::Hook;
@@ -21,6 +23,7 @@ const NEIGHBOURS: usize = 8;
 
 /// A probed entry.
 pub struct Entry {
+    function: u64,
     /// With its flags.
     site: u32,
     watch: bool,
@@ -38,21 +41,28 @@ impl Calls {
     ) -> Vec<Skipped> {
         let mut ranges: Vec<usize> = functions.iter().filter_map(|it| text.range_of(it.0.0)).collect();
         ranges.dedup();
-        let listings = Listing::of_ranges(text, &ranges);
-        let jumped_to = jump_targets(text, functions, &ranges);
+        let (listings, jumped_to) =
+            rayon::join(|| Listing::of_ranges(text, &ranges), || jump_targets(text, functions, &ranges));
         let mut probe = |address: u64, site: u32, through_slot: bool| {
             let range = text.range_of(address).ok_or(Reason::NoFunction)?;
             let listing =
                 listings[ranges.partition_point(|&other| other < range)].as_ref().map_err(|&reason| reason)?;
-            let index = listing.index_of(address).filter(|&index| index == 0).ok_or(Reason::InsideInstruction)?;
-            // A loop that starts at the entry would pass the probe again, with the flags and the red zone in use.
-            let is_inner_jump = |it| !is_call(it) && direct_target(it) == Some(address);
-            if listing.instructions.iter().any(is_inner_jump) {
-                return Err(Reason::NoRoom);
-            }
-            probes.displace(listing, index..=index)?;
-            let jumped_to = if through_slot || jumped_to.contains(&address) { flag::JUMPED_TO } else { 0 };
-            self.entries.insert(address, Entry { site: site | flag::PROBE | jumped_to, watch });
+            let first =
+                listing.instructions.first().filter(|it| it.ip() == address).ok_or(Reason::InsideInstruction)?;
+            let mut place = |index: usize| {
+                let at = listing.instructions.get(index).ok_or(Reason::NoRoom)?.ip();
+                // A loop that starts there would pass the probe again, with the flags and the red zone in use.
+                if listing.instructions.iter().any(|it| !is_call(it) && direct_target(it) == Some(at)) {
+                    return Err(Reason::NoRoom);
+                }
+                probes.displace(listing, index..=index).map(|_| at)
+            };
+            // glibc's `mempcpy` jumps to just after the move with which `memcpy` starts.
+            let is_harmless = first.code() == Code::Mov_rm64_r64 && first.op0_register() == Register::RAX;
+            let at = place(0).or_else(|reason| if is_harmless { place(1) } else { Err(reason) })?;
+            let is_jumped_to = through_slot || at != address || jumped_to.contains(&address);
+            let flags = flag::PROBE | if is_jumped_to { flag::JUMPED_TO } else { 0 };
+            self.entries.insert(at, Entry { function: address, site: site | flags, watch });
             Ok(())
         };
         let failures = functions.iter().map(|&(address, site, slot)| (address, probe(address.0, site, slot)));
@@ -62,9 +72,11 @@ impl Calls {
 
 /// Holds those of `functions` that another function of the module ends in.
 fn jump_targets(text: &Text, functions: &[(FileAddress, u32, bool)], ranges: &[usize]) -> HashSet<u64> {
-    let (Some(first), Some(last)) = (functions.first(), functions.last()) else { return HashSet::new() };
-    let is_probed =
-        |to| (first.0.0..=last.0.0).contains(&to) && functions.binary_search_by_key(&to, |it| it.0.0).is_ok();
+    if functions.is_empty() {
+        return HashSet::new();
+    }
+    let sieve = Sieve::new(functions.iter().map(|it| it.0.0..it.0.0));
+    let is_probed = |to| sieve.may_hold(to) && functions.binary_search_by_key(&to, |it| it.0.0).is_ok();
     let far = text.far_branches(is_probed).into_iter().filter(|&(from, _)| text.bytes_from(from)[0] != 0xe8);
     let mut targets: HashSet<u64> = far.map(|(_, to)| to).collect();
     let mut decoded = HashSet::new();
@@ -82,10 +94,11 @@ fn jump_targets(text: &Text, functions: &[(FileAddress, u32, bool)], ranges: &[u
 }
 
 impl Entry {
-    /// Emits the probe of the function at `address`. Control goes on at its end.
-    pub fn emit(&self, text: &Text, address: u64, code: &mut Assembler) {
+    /// Emits the probe. Control goes on at its end.
+    pub fn emit(&self, text: &Text, code: &mut Assembler) {
         const RESTORE_RAX: [u8; 5] = [0x48, 0x8b, 0x44, 0x24, 0xe8]; // mov rax, [rsp-24]
         const RESTORE_R11: [u8; 5] = [0x4c, 0x8b, 0x5c, 0x24, 0xe0]; // mov r11, [rsp-32]
+        let address = self.function;
         let own = text.segments().find(|(start, bytes)| address.wrapping_sub(*start) < bytes.len() as u64);
         let (own_start, own_length) = own.map_or((0, 0), |(start, bytes)| (start, bytes.len() as u32));
         let caller = offset_of!(Block, callers) + self.site as usize % PROBES * size_of::<Caller>();

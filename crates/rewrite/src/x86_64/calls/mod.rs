@@ -28,7 +28,7 @@ pub struct Calls {
     diverted: BTreeMap<u64, (Instruction, usize)>,
     /// Where each target's stub is, once it is emitted.
     offsets: Vec<u32>,
-    /// The probed entries, by address.
+    /// By the address of the probe.
     entries: BTreeMap<u64, Entry>,
 }
 
@@ -47,7 +47,7 @@ impl Calls {
     /// whether control goes on to the next.
     pub fn emit_displaced(&mut self, text: &Text, instruction: &Instruction, code: &mut Assembler) -> Option<bool> {
         if let Some(entry) = self.entries.get(&instruction.ip()) {
-            entry.emit(text, instruction.ip(), code);
+            entry.emit(text, code);
         }
         let (_, target) = self.diverted.remove(&instruction.ip())?;
         let is_load = instruction.code() == Code::Mov_r64_rm64;
