@@ -38,7 +38,6 @@ fn every_way_to_call_is_counted_once() {
                 ("cos", "libm.so.6", 1000),
                 ("exp", "libm.so.6", 1000),
                 ("strlen", "libc.so.6", 1000),
-                ("memmove", "libc.so.6", 2000),
             ];
             for (function, callee, count) in expected {
                 assert_eq!(
@@ -47,6 +46,8 @@ fn every_way_to_call_is_counted_once() {
                     "{function} {compiler} {flags:?} {mode}"
                 );
             }
+            // The two share their code, so a probe cannot tell them apart.
+            assert_eq!(sum(&report, "memmove", "count") + sum(&report, "memcpy", "count"), 2000, "{flags:?} {mode}");
             let unhooked = report["calls_overview"]["unhooked"].as_array().unwrap();
             assert!(
                 unhooked.iter().any(|it| it["function"] == "getsid"),

@@ -3,6 +3,7 @@
 use super::Context;
 use crate::process::modules;
 use crate::x86_64::calls::{self, Entry};
+use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 use layout::calls::{Block, Counter, PROBES, SITES, TALLIES, Tally, flag};
 
@@ -59,20 +60,32 @@ impl Context {
         let text = modules::holding(true_return).map(|(loaded, _)| loaded.text());
         let is_own = modules::holding(entry.target).is_some_and(|(callee, _)| Some(callee.text()) == text);
         // SAFETY: a call instruction has just run there.
-        let call = unsafe { calls::call_before(true_return, text.as_ref()) };
-        if is_own || (maybe_bound && !call.through_r11) || (jumped_to && (after_timed_call || !call.indirect)) {
+        let call = unsafe { calls::call_before(entry, true_return, text.as_ref()) };
+        if is_own || (maybe_bound && !call.through_r11) {
+            return None;
+        }
+        let is_stub = |target| modules::holding(target).is_some_and(|(loaded, _)| loaded.island().contains(&target));
+        if jumped_to && (after_timed_call || !call.indirect || call.target.is_some_and(is_stub)) {
+            // Another function of the module has ended in this one. Such calls go to a counter that nobody reads.
+            let unread = &self.block.counters[entry.site % SITES];
+            unread.countdown.store(i64::MAX, Relaxed);
+            self.teach(entry.site, return_address..return_address + 1, unread);
             return None;
         }
         let place = self.place(entry.site, true_return)?;
         place.counter.count.fetch_add(1, Relaxed);
-        let known = text.filter(|_| !jumped_to).unwrap_or(true_return..true_return + 1);
-        let caller = &self.block.callers[entry.site % PROBES];
-        caller.length.store(0, Relaxed);
-        caller.start.store(known.start as u64, Relaxed);
-        let offset = core::ptr::from_ref(place.counter).addr() - core::ptr::from_ref::<Block>(self.block).addr();
-        caller.counter.store(offset as u64, Relaxed);
-        caller.length.store(known.len() as u64, Relaxed);
+        self.teach(entry.site, text.filter(|_| !jumped_to).unwrap_or(true_return..true_return + 1), place.counter);
         (place.counter.countdown.fetch_sub(1, Relaxed) <= 0).then_some(place)
+    }
+
+    /// Has the probe of `site` count the calls that return to `addresses` by itself.
+    fn teach(&self, site: usize, addresses: Range<usize>, counter: &Counter) {
+        let caller = &self.block.callers[site % PROBES];
+        let offset = core::ptr::from_ref(counter).addr() - core::ptr::from_ref::<Block>(self.block).addr();
+        caller.length.store(0, Relaxed);
+        caller.start.store(addresses.start as u64, Relaxed);
+        caller.counter.store(offset as u64, Relaxed);
+        caller.length.store(addresses.len() as u64, Relaxed);
     }
 
     /// Clears what was true only of the thread that counted here before.

@@ -32,7 +32,9 @@ pub struct Entry {
     registers: [usize; 8],
     r11: usize,
     rbx: usize,
-    _rbp: usize,
+    /// `r12` to `r15`.
+    preserved: [usize; 4],
+    rbp: usize,
     /// Where the call goes on.
     pub target: usize,
     /// The site's number and flags.
@@ -99,23 +101,32 @@ pub fn true_return_address(mut frame: &Frame) -> usize {
 pub struct CallInstruction {
     pub indirect: bool,
     pub through_r11: bool,
+    /// Where it led, if it used a register that functions preserve.
+    pub target: Option<usize>,
 }
 
 /// The instruction before `return_address`, which is in a module's `text` or in generated code.
 ///
 /// # Safety
-/// A call must have pushed the address.
-pub unsafe fn call_before(return_address: usize, text: Option<&Range<usize>>) -> CallInstruction {
+/// It must have made the call of `entry`, or one that ended in that.
+pub unsafe fn call_before(entry: &Entry, return_address: usize, text: Option<&Range<usize>>) -> CallInstruction {
     let start = return_address.wrapping_sub(5);
     if !text.map_or_else(|| crate::sys::is_readable(start as u64), |text| text.contains(&start)) {
-        return CallInstruction { indirect: true, through_r11: false };
+        return CallInstruction { indirect: true, through_r11: false, target: None };
     }
     // SAFETY: as just checked.
     let [opcode, displacement @ ..] = unsafe { *(start as *const [u8; 5]) };
     // Read as a displacement, the end of an indirect call leads far away.
     let is_near = i32::from_le_bytes(displacement).unsigned_abs() < 1 << 28;
+    let target = match displacement {
+        [_, 0x41, 0xff, operand @ 0xd4..=0xd7] => Some(entry.preserved[usize::from(operand & 3)]),
+        [_, _, 0xff, 0xd3] => Some(entry.rbx),
+        [_, _, 0xff, 0xd5] => Some(entry.rbp),
+        _ => None,
+    };
     let through_r11 = displacement[1..] == [0x41, 0xff, 0xd3];
-    CallInstruction { indirect: opcode != 0xe8 || (!is_near && displacement[2] == 0xff), through_r11 }
+    let indirect = opcode != 0xe8 || (!is_near && displacement[2] == 0xff);
+    CallInstruction { indirect, through_r11, target: target.filter(|_| !through_r11) }
 }
 
 /// Times a call to a function that does nothing.

@@ -11,7 +11,7 @@
     lea rsp, [rsp - 16]; .cfi_def_cfa_offset 24
     push rbp; .cfi_def_cfa_offset 32; .cfi_offset rbp, -32
     mov rbp, rsp; .cfi_def_cfa_register rbp
-    push rbx; push r11; push r10; push r9; push r8; push rcx; push rdx; push rsi; push rdi; push rax
+    push r15; push r14; push r13; push r12; push rbx; push r11; push r10; push r9; push r8; push rcx; push rdx; push rsi; push rdi; push rax
     mov rdi, rsp; and rsp, -16; sub rsp, 272
     .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
     movaps [rsp + 16 * \n], xmm\n
@@ -24,9 +24,9 @@
     .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
     movaps xmm\n, [rsp + 16 * \n]
     .endr
-    lea rsp, [rbp - 80]
+    lea rsp, [rbp - 112]
     pop rax; pop rdi; pop rsi; pop rdx; pop rcx; pop r8; pop r9; pop r10; pop r11; pop rbx
-    pop rbp; .cfi_def_cfa rsp, 24; .cfi_same_value rbp
+    mov rsp, rbp; pop rbp; .cfi_def_cfa rsp, 24; .cfi_same_value rbp
     lea rsp, [rsp + 16]; .cfi_def_cfa_offset 8
 .endm
 

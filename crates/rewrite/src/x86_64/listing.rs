@@ -24,9 +24,7 @@ impl Listing {
         let (Some(&first), Some(&last)) = (ranges.first(), ranges.last()) else { return listings };
         let span = text.ranges[first].start..text.ranges.get(last + 1).map_or(u64::MAX >> 1, |next| next.start);
         let position = |target| ranges.partition_point(|&range| text.ranges[range].start <= target) - 1;
-        let sieve = super::scan::Sieve::new(ranges.iter().map(|&range| {
-            text.ranges[range].start..text.ranges.get(range + 1).map_or(text.ranges[range].end, |next| next.start)
-        }));
+        let sieve = super::scan::Sieve::new(ranges.iter().map(|&range| text.reach(range)));
         let inside = |target| {
             sieve.may_hold(target)
                 && span.contains(&target)
