@@ -6,6 +6,8 @@ mod answers;
 mod refusals;
 #[path = "causal/sessions.rs"]
 mod sessions;
+#[path = "causal/surroundings.rs"]
+mod surroundings;
 #[path = "causal/unchanged.rs"]
 mod unchanged;
 

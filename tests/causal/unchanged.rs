@@ -13,9 +13,10 @@ fn awkward_programs_pass_while_delays_are_inserted() {
     let builder = Desk::new();
     let mut programs = awkward(&builder.folder);
     programs.extend(
-        ["own_signals", "interrupted", "churn"]
+        ["own_signals", "interrupted", "churn", "small_signal_stack"]
             .map(|name| builder.folder.compile(&format!("tests/programs/causal/{name}.c"), &[])),
     );
+    programs.push(builder.folder.compile("tests/programs/causal/cancelled.cc", &[]));
     builder.folder.compile(crate::PHASES, &[]);
     let script = r#"cd "$0"; SECS=600 ./phases & sleep 0.3
         for program; do for turn in 1 2 3; do said=$("$program") && test "$said" = OK || echo "$program: $said"; done; done

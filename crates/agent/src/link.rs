@@ -1,7 +1,7 @@
 //! The agent's tie to `record`: the two segments, and questions on the request channel.
 
 use crate::sys::{self, Status, Writer};
-use crate::x86_64::numbers::{GETEGID, GETPID, READLINK};
+use crate::x86_64::numbers::{GETEGID, GETEUID, GETPID, READLINK};
 use core::sync::atomic::{AtomicUsize, Ordering::*};
 use layout::channel::{ANSWERED, ASKED, FILLING, FREE, Mailbox, Question, TEXT_BYTES};
 use layout::heap::{Plain, Span};
@@ -91,6 +91,7 @@ impl Link {
 
         mailbox.question.store(question as u32, Relaxed);
         mailbox.pid.store(sys::id(GETPID), Relaxed);
+        mailbox.user.store(sys::id(GETEUID), Relaxed);
         mailbox.group.store(sys::id(GETEGID), Relaxed);
         mailbox.numbers.iter().zip(numbers).for_each(|(place, number)| place.store(number, Relaxed));
         mailbox.text_length.store(write(mailbox).unwrap_or(0).min(TEXT_BYTES) as u32, Relaxed);

@@ -66,16 +66,21 @@ pub unsafe fn protect(at: usize, bytes: usize, protection: usize) -> Result<usiz
 /// Maps a System V segment, and keeps it out of core dumps.
 pub fn attach(id: usize, writable: bool) -> Result<usize, isize> {
     const READ_ONLY: usize = 0o10000;
-    const IPC_STAT: usize = 2;
     const DONT_DUMP: usize = 16;
-    let mut status = [0usize; 14];
-    // SAFETY: the kernel picks a free address, and `status` is as large as a `shmid_ds`, whose size field is read.
+    // SAFETY: the kernel picks a free address.
     unsafe {
         let address = checked(call(SHMAT, [id, 0, if writable { 0 } else { READ_ONLY }]))?;
-        call(SHMCTL, [id, IPC_STAT, status.as_mut_ptr() as usize]);
-        call(MADVISE, [address, status[6], DONT_DUMP]);
+        call(MADVISE, [address, segment_bytes(id).unwrap_or(0), DONT_DUMP]);
         Ok(address)
     }
+}
+
+/// The size of a System V segment, if this process may read it.
+pub fn segment_bytes(id: usize) -> Option<usize> {
+    const IPC_STAT: usize = 2;
+    let mut status = [0usize; 14];
+    // SAFETY: `status` is as large as a `shmid_ds`.
+    checked(unsafe { call(SHMCTL, [id, IPC_STAT, status.as_mut_ptr() as usize]) }).ok().map(|_| status[6])
 }
 
 /// Whether the page at `address` can be read. `rt_sigprocmask` copies the set in before it rejects a bad `how`.

@@ -32,6 +32,8 @@ pub struct Thread {
     pub tid: Cell<u32>,
     /// A `vfork` child is running on this thread's memory, and must leave it as it is.
     pub lent: Cell<bool>,
+    /// The signal stack that the program believes it has while it has the agent's.
+    pub replaced_stack: Cell<crate::causal::signal::Stack>,
     scratch: Cell<(usize, usize)>,
     /// The address of the thread's counter memory, or zero.
     counters: Cell<usize>,

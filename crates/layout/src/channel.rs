@@ -43,6 +43,8 @@ pub struct Mailbox {
     pub question: AtomicU32,
     /// The asker's process id, as it sees it.
     pub pid: AtomicU32,
+    /// The asker's effective user.
+    pub user: AtomicU32,
     /// The asker's effective group.
     pub group: AtomicU32,
     /// What the question says they are. For a file: its descriptor, device and inode.
@@ -86,6 +88,8 @@ questions! {
     NotInstalled,
     /// The file is about to be executed. Can it take the agent?
     Exec,
+    /// The file can take the agent, but is about to be executed without it.
+    NotHandedOn,
     /// The text names a progress point of this Coz kind. The answer is its counter's index plus one.
     ProgressPoint,
     /// A thread needs memory to count in. The answer is a System V segment's id plus one.

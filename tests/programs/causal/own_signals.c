@@ -20,6 +20,7 @@ int main(void) {
   stack_t stack;
   CHECK(!sigaltstack(NULL, &stack) && stack.ss_flags == SS_DISABLE);
   sigset_t all, pending;
+  sigemptyset(&pending);
   sigfillset(&all);
   int handled[NSIG] = {0};
   for (int number = 1; number < NSIG; number++) handled[number] = signal(number, count) != SIG_ERR;

@@ -12,12 +12,11 @@ use layout::samples::{Activity, SIGNAL};
 type Action = [usize; 4];
 
 /// A `stack_t`: base, flags and size.
-type Stack = [usize; 3];
+pub type Stack = [usize; 3];
 
 const DEFAULT: usize = 0;
 const IGNORE: usize = 1;
 const STACK_IN_USE: usize = 1;
-const STACK_DISABLED: usize = 2;
 
 /// What the program, or rather glibc, believes the action for [`SIGNAL`] to be.
 static THEIRS: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; 4];
@@ -96,19 +95,25 @@ pub fn block_all() {
     unsafe { sys::call(RT_SIGPROCMASK, [SET_MASK, [u64::MAX].as_ptr() as usize, 0, 8]) };
 }
 
-/// Gives the thread the agent's signal stack unless it has one. Samples then need no room on a small stack.
+/// Gives the thread the agent's signal stack unless it has one that can hold a sample. Samples then need no room on a
+/// small stack.
 pub fn offer_stack(thread: &Thread) {
+    /// With AVX-512 the kernel's frame alone is larger than the 2 KiB that `MINSIGSTKSZ` used to be.
+    const SAMPLE_BYTES: usize = 6 << 10;
     let (mut present, ours) = (Stack::default(), thread.signal_stack());
     // SAFETY: both are `Stack`s, and the memory is this thread's.
     unsafe {
         sys::call(SIGALTSTACK, [0, present.as_mut_ptr() as usize]);
-        if present[1] & STACK_DISABLED != 0 {
+        // A disabled stack has no size.
+        if present[2] < SAMPLE_BYTES {
+            thread.replaced_stack.set(present);
             sys::call(SIGALTSTACK, [[ours.start, 0, ours.len()].as_ptr() as usize]);
         }
     }
 }
 
-/// Makes the program's `sigaltstack`, to which the agent's stack looks like none unless it is running on it.
+/// Makes the program's `sigaltstack`, to which the agent's stack looks like the one that it replaced, unless the
+/// program is running on it.
 pub fn stack(thread: &Thread, call: &Call) -> Option<isize> {
     let (result, old) = (call.make(), call.arguments[1] as *mut Stack);
     if result == 0 && !old.is_null() {
@@ -116,7 +121,7 @@ pub fn stack(thread: &Thread, call: &Call) -> Option<isize> {
         unsafe {
             let [base, flags, _] = old.read_unaligned();
             if base == thread.signal_stack().start && flags & STACK_IN_USE == 0 {
-                old.write_unaligned([0, STACK_DISABLED, 0]);
+                old.write_unaligned(thread.replaced_stack.get());
             }
         }
     }

@@ -44,6 +44,11 @@ impl Environment {
         Some(Directions { segments: [numbers.next()?, numbers.next()?], descriptor: numbers.next() })
     }
 
+    /// Whether the loader will list the program's libraries and not run it, as it does for `ldd`.
+    pub fn only_lists_libraries(self) -> bool {
+        self.last(b"LD_TRACE_LOADED_OBJECTS=").is_some()
+    }
+
     /// Removes the two variables from the environment that the kernel laid out, if they are still its last.
     ///
     /// Some runtimes find the auxiliary vector by walking past the environment's null. So the two freed words become

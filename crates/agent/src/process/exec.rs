@@ -22,17 +22,20 @@ pub fn with_agent(link: Link, thread: &Thread, call: &Call, at: bool) -> Option<
     let file = located.as_ref().map(|file| file.0).or(at.then_some(folder))?;
     // SAFETY: the program passes this to the kernel as an environment.
     let environment = unsafe { Environment::new(call.arguments[environment_at] as _) };
-    // Another whyprof is starting the program, or the loader would run it in secure mode and refuse the agent.
-    if environment.directions().is_some() || sys::id(GETUID) != sys::id(GETEUID) || sys::id(GETGID) != sys::id(GETEGID)
-    {
+    // In the first case another whyprof is starting the program.
+    if environment.directions().is_some() || environment.only_lists_libraries() {
         return None;
     }
     link.ask_about(Question::Exec, file)?;
+    // `located` is still open, so the image cannot take the last descriptor, which the loader needs.
+    let image = can_take_agent(link).then(|| memory_file(link.heap(link.published.image()))).flatten();
+    let mut name = [0; 64];
+    let Some((image, name)) = image.as_ref().and_then(|image| Some((image, name_for_loader(&mut name, image)?))) else {
+        link.ask_about(Question::NotHandedOn, file);
+        return None;
+    };
     drop(located);
 
-    let image = memory_file(link.heap(link.published.image()))?;
-    let mut name = [0; 64];
-    let name = name_for_loader(&mut name, &image)?;
     let room = thread.scratch(environment.extended_bytes())?;
     // SAFETY: the scratch memory is this thread's, and nothing else refers to it.
     environment.extend(unsafe { &mut *room }, name, link.ids(), image.0)?;
@@ -41,9 +44,21 @@ pub fn with_agent(link: Link, thread: &Thread, call: &Call, at: bool) -> Option<
     Some(extended.make()).filter(|&failure| failure != sys::E2BIG)
 }
 
+/// With mixed credentials the loader refuses the agent. In another IPC namespace the segments are out of reach.
+fn can_take_agent(link: Link) -> bool {
+    sys::id(GETUID) == sys::id(GETEUID)
+        && sys::id(GETGID) == sys::id(GETEGID)
+        && sys::segment_bytes(link.ids()[1]) == Some(size_of::<layout::Shared>())
+}
+
 fn memory_file(bytes: &[u8]) -> Option<Descriptor> {
-    // SAFETY: the name and the bytes outlive the calls.
+    const FILE_SIZE: usize = 1;
+    let mut limits = [0usize; 2];
+    // SAFETY: the limits, the name and the bytes outlive the calls.
     unsafe {
+        // A write beyond this limit would end the program with `SIGXFSZ`.
+        sys::call(GETRLIMIT, [FILE_SIZE, limits.as_mut_ptr() as usize]);
+        (bytes.len() <= limits[0]).then_some(())?;
         let file = Descriptor(sys::checked(sys::call(MEMFD_CREATE, [c"whyprof-agent".as_ptr() as usize])).ok()?);
         (sys::call(WRITE, [file.0, bytes.as_ptr() as usize, bytes.len()]) == bytes.len() as isize).then_some(file)
     }

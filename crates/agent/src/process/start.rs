@@ -6,13 +6,24 @@ use crate::link::Link;
 use crate::sys::{self, Descriptor};
 use crate::{paths, thread};
 use core::ffi::c_char;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use layout::channel::Question;
 
 /// glibc passes constructors the arguments of `main`.
 #[cfg_attr(preload, used, unsafe(link_section = ".init_array"))]
 pub static CONSTRUCTOR: unsafe extern "C" fn(i32, *const *const c_char, *mut *const c_char) = start;
 
-unsafe extern "C" fn start(_: i32, arguments: *const *const c_char, environment: *mut *const c_char) {
+/// Only one object can be first, and before glibc 2.34 that is libpthread. But every other library's `_init` calls
+/// this ahead of its constructors, and leaves its own arguments in place.
+///
+/// # Safety
+/// The first call must bring the arguments of `main`.
+#[cfg_attr(preload, unsafe(export_name = "__gmon_start__"))]
+pub unsafe extern "C" fn start(_: i32, arguments: *const *const c_char, environment: *mut *const c_char) {
+    static STARTED: AtomicBool = AtomicBool::new(false);
+    if STARTED.swap(true, Relaxed) {
+        return;
+    }
     // SAFETY: these are the process's own, and no code of the program has run.
     let (directions, name) = unsafe { (Environment::new(environment).directions(), *arguments) };
     let Some(directions) = directions else { return };

@@ -16,6 +16,7 @@ pub const NANOSLEEP: usize = 35;
 pub const GETPID: usize = 39;
 pub const SHMDT: usize = 67;
 pub const READLINK: usize = 89;
+pub const GETRLIMIT: usize = 97;
 pub const GETRUSAGE: usize = 98;
 pub const GETUID: usize = 102;
 pub const GETGID: usize = 104;

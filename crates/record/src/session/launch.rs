@@ -127,8 +127,7 @@ impl Running {
             let _ = kill_process(Pid::from_child(&self.child), signal);
         }
         if !quiet || self.ended.is_none() {
-            // With SIGCHLD ignored the kernel keeps no status.
-            self.run.exit_status = self.child.try_wait().map_or(Some(0), |status| status.map(command::exit_status));
+            self.run.exit_status = self.child.try_wait().map_or(Some(125), |status| status.map(command::exit_status));
         }
     }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use binary::Elf;
 use layout::channel::{ANSWERED, ASKED, Channel, FREE, Mailbox, PHASE, Question};
 use profile::causal::PointKind;
+use rustix::process::{getegid, geteuid};
 use rustix::thread::futex;
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -29,6 +30,7 @@ pub fn ring(channel: &Channel) {
 /// A question, copied out of its mailbox.
 struct Request {
     pid: u32,
+    user: u32,
     group: u32,
     numbers: [u64; 3],
     text: Vec<u8>,
@@ -54,7 +56,7 @@ impl Request {
 
     /// The group to admit to shared memory, if the asker has changed its credentials.
     fn guest_group(&self) -> Option<u32> {
-        Some(self.group).filter(|&group| group != rustix::process::getegid().as_raw())
+        ((self.user, self.group) != (geteuid().as_raw(), getegid().as_raw())).then_some(self.group)
     }
 }
 
@@ -104,6 +106,7 @@ impl Service {
         let Some(question) = Question::from_number(mailbox.question.load(Relaxed)) else { return 0 };
         let request = Request {
             pid: mailbox.pid.load(Relaxed),
+            user: mailbox.user.load(Relaxed),
             group: mailbox.group.load(Relaxed),
             numbers: mailbox.numbers.each_ref().map(|number| number.load(Relaxed)),
             text: mailbox
@@ -150,6 +153,10 @@ impl Service {
                 Err(unfit) if unfit.runs() => Err(unfit.into()),
                 Err(_) => Ok(0),
             },
+            Question::NotHandedOn => anyhow::bail!(
+                "it was started where whyprof's agent cannot follow: without /proc, in another IPC namespace, \
+                 with effective ids that are not its real ones, or under a low `ulimit -n` or `ulimit -f`"
+            ),
             Question::ProgressPoint => {
                 let kind = PointKind::from_coz(request.numbers[0] as i32)
                     .context("it is a progress point of an unknown kind")?;
