@@ -56,8 +56,10 @@ fn main() -> ExitCode {
         Command::Report(args) => args.run(),
         Command::Doctor(args) => args.run(),
     };
-    ExitCode::from(outcome.unwrap_or_else(|error| {
+    let status = outcome.unwrap_or_else(|error| {
         output::tell_error(&error);
         error.downcast_ref().map_or(FAILURE, record::command::Error::exit_status)
-    }))
+    });
+    record::interrupt::die_if_typed(status);
+    ExitCode::from(status)
 }

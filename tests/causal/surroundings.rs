@@ -1,8 +1,9 @@
 //! The program is started in unusual surroundings, and still behaves as it does alone.
 
 use crate::{Desk, PHASES};
-use std::process::Command;
-use testkit::{Said, is_root, succeed};
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+use testkit::{Said, is_root, require, succeed};
 
 const WHYPROF: &str = env!("CARGO_BIN_EXE_whyprof");
 
@@ -63,4 +64,48 @@ fn the_agent_precedes_constructors_even_if_another_library_is_initialised_first(
     succeed(first.current_dir(desk.folder.path()));
     desk.folder.compile("tests/programs/causal/constructor.c", &["-shared", "-fPIC"]);
     same_as_alone(&desk, "$whyprof env LD_PRELOAD=./first:./constructor env");
+}
+
+#[test]
+fn samples_behind_a_mask_do_not_reach_a_program_without_the_agent() {
+    const SOURCE: &str = "tests/programs/causal/masked_exec.c";
+    let desk = Desk::new();
+    std::fs::rename(desk.folder.compile(SOURCE, &["-static"]), desk.folder.path().join("static")).unwrap();
+    desk.folder.compile(SOURCE, &[]);
+    same_as_alone(&desk, "$whyprof ./masked_exec ./static");
+}
+
+/// A shell that runs `script` on a terminal of its own.
+fn on_terminal(desk: &Desk, script: &str) -> Command {
+    require(&["bsdutils"]);
+    let mut command = Command::new("script");
+    command.args(["-qc", script, "/dev/null"]).env("SHELL", "/bin/bash").env("WHYPROF", WHYPROF).env("TERM", "xterm");
+    command.current_dir(desk.folder.path());
+    command
+}
+
+#[test]
+fn progress_never_wipes_the_programs_words_and_yields_to_an_interactive_one() {
+    let desk = Desk::new();
+    let shown = |program: &str| {
+        let output = succeed(&mut on_terminal(&desk, &format!(r#""$WHYPROF" causal -- sh -c '{program}'"#)));
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let plain = shown("printf Working...; sleep 2");
+    assert!(plain.starts_with("Working...whyprof ") && !plain.replace("\r\n", "").contains('\r'), "{plain:?}");
+    let interactive = shown("stty -icanon; sleep 2");
+    assert!(!interactive.contains("Ctrl-C"), "{interactive:?}");
+}
+
+#[test]
+fn ctrl_c_stops_the_script_that_runs_whyprof() {
+    let desk = Desk::new();
+    let mut shell = on_terminal(&desk, r#""$WHYPROF" causal -- sh -c 'echo started; exec sleep 20'; touch went-on"#);
+    let mut shell = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(shell.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.contains("started")));
+    shell.stdin.as_mut().unwrap().write_all(b"\x03").unwrap();
+    assert!(lines.any(|line| line.contains("The whole report")));
+    shell.wait().unwrap();
+    assert!(!desk.folder.path().join("went-on").exists());
 }

@@ -58,8 +58,12 @@ pub fn syscall(call: &Call) -> Option<isize> {
             if role == Role::ExitThread && thread.is_caller() {
                 thread.end(link);
             }
-            matches!(role, Role::Exec | Role::ExecAt)
-                .then(|| exec::with_agent(link, thread, call, role == Role::ExecAt))?
+            matches!(role, Role::Exec | Role::ExecAt).then_some(())?;
+            let result = exec::with_agent(link, thread, call, role == Role::ExecAt);
+            if sampled && result.is_none() {
+                signal::discard_pending();
+            }
+            result
         }
         _ => None,
     }

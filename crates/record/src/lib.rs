@@ -11,3 +11,5 @@ mod sampling;
 pub mod session;
 mod stopwatch;
 mod sys;
+
+pub use sys::terminal::terminal_is_free;

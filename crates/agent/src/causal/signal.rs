@@ -95,6 +95,13 @@ pub fn block_all() {
     unsafe { sys::call(RT_SIGPROCMASK, [SET_MASK, [u64::MAX].as_ptr() as usize, 0, 8]) };
 }
 
+/// Drops the samples that wait behind a mask. They would outlive `execve`, and end a program that has no agent.
+pub fn discard_pending() {
+    let (set, at_once) = (1u64 << (SIGNAL - 1), sys::timespec(0));
+    // SAFETY: the set and the `timespec` outlive the calls.
+    while unsafe { sys::call(RT_SIGTIMEDWAIT, [&raw const set as usize, 0, at_once.as_ptr() as usize, 8]) } > 0 {}
+}
+
 /// Gives the thread the agent's signal stack unless it has one that can hold a sample. Samples then need no room on a
 /// small stack.
 pub fn offer_stack(thread: &Thread) {

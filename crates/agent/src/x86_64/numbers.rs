@@ -22,6 +22,7 @@ pub const GETUID: usize = 102;
 pub const GETGID: usize = 104;
 pub const GETEUID: usize = 107;
 pub const GETEGID: usize = 108;
+pub const RT_SIGTIMEDWAIT: usize = 128;
 pub const SIGALTSTACK: usize = 131;
 pub const ARCH_PRCTL: usize = 158;
 pub const GETTID: usize = 186;

@@ -8,3 +8,4 @@ pub mod sampling;
 pub mod scheduling;
 pub mod segment;
 pub mod signals;
+pub mod terminal;

@@ -30,3 +30,12 @@ pub fn catch_unless_ignored(signal: i32, listener: Listener) {
         }
     }
 }
+
+/// Ends the process by `signal`.
+pub fn die_of(signal: i32) {
+    // SAFETY: neither call takes a pointer.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+}
