@@ -4,7 +4,8 @@ use crate::profiling;
 use crate::progress::Bar;
 use anyhow::Result;
 use clap::value_parser;
-use record::causal::{Choice, Options, ProgressPoint, Recorded, SourceLine, Status};
+use profile::causal::TargetKind;
+use record::causal::{Choice, LatencyPoints, Options, ProgressPoint, Recorded, SourceLine, Status};
 
 const EXAMPLES: &str = "Examples:
   whyprof causal -- ./annotated-for-coz
@@ -19,6 +20,9 @@ pub struct Args {
     /// Count this as progress: fn:NAME, call:SYMBOL or FILE:LINE. Coz's annotations count by themselves
     #[arg(short, long, value_name = "POINT")]
     progress: Vec<ProgressPoint>,
+    /// Measure the time from one point to the other. Coz's begin and end annotations count by themselves
+    #[arg(long, value_name = "BEGIN,END")]
+    latency: Vec<LatencyPoints>,
     /// Make each whole run one experiment. It needs no progress point, and --runs of 30 or so
     #[arg(long, conflicts_with_all = ["delay", "duration"])]
     end_to_end: bool,
@@ -28,10 +32,10 @@ pub struct Args {
     /// Experiment on this line alone. FILE is the end of its path
     #[arg(long, value_name = "FILE:LINE", group = "choice")]
     fixed_line: Option<SourceLine>,
-    /// Experiment on this function alone
+    /// Experiment on this function or library call alone, or on "NAME from CALLER"
     #[arg(long, value_name = "NAME", group = "choice")]
     fixed_function: Option<String>,
-    /// Experiment on these alone [default: lines, and functions that have none or spread their time over many]
+    /// Experiment on these alone [default: lines, library calls, and functions that have none or spread their time over many]
     #[arg(long, value_enum, ignore_case = true, group = "choice")]
     targets: Option<Targets>,
     /// Try only this speed-up, and baselines
@@ -54,6 +58,7 @@ pub struct Args {
 enum Targets {
     Lines,
     Functions,
+    Calls,
 }
 
 fn percent(text: &str) -> Result<u8, &'static str> {
@@ -69,11 +74,13 @@ impl Args {
     pub fn run(self) -> Result<u8> {
         let (program, window, destination) = self.common.check("causal")?;
         let of_kind = self.targets.map(|kind| match kind {
-            Targets::Lines => Choice::Lines,
-            Targets::Functions => Choice::Functions,
+            Targets::Lines => Choice::Kind(TargetKind::Line),
+            Targets::Functions => Choice::Kind(TargetKind::Function),
+            Targets::Calls => Choice::Kind(TargetKind::Call),
         });
         let options = Options {
             progress: self.progress,
+            latency: self.latency,
             end_to_end: self.end_to_end,
             runs: self.runs,
             choice: self

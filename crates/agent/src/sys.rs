@@ -11,6 +11,7 @@ pub const EAGAIN: isize = -11;
 pub const ENOMEM: isize = -12;
 pub const EINVAL: isize = -22;
 pub const ETIMEDOUT: isize = -110;
+pub const EINPROGRESS: isize = -115;
 
 pub const READ: usize = 1;
 pub const READ_WRITE: usize = 3;

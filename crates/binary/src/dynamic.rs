@@ -21,6 +21,11 @@ impl Elf {
         Some(table.symbols().iter().filter_map(move |symbol| Some((table.symbol_name(LE, symbol).ok()?, symbol))))
     }
 
+    /// Whether the module's constants hold `text`, as they do for a symbol that it looks up with `dlsym`.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.section(".rodata").is_some_and(|(_, bytes)| memchr::memmem::find(bytes, text.as_bytes()).is_some())
+    }
+
     /// Whether running this program may run code from any file but its own and the language runtimes'.
     pub fn may_bring_other_code(&self) -> bool {
         self.needed().iter().any(|name| !starts_with_any(name.as_bytes(), &RUNTIMES))

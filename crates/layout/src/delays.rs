@@ -20,6 +20,10 @@ pub struct Experiment {
     pub speedup: AtomicU64,
     /// [`Ledger::inserted_ns`] when the experiment began. Older debts are void.
     pub floor_ns: AtomicU64,
+    /// Not zero while waits pass unseen, so that `record` can tell what seeing them costs.
+    pub resting: AtomicU64,
+    /// How long a turn of a loop around `pause` takes, in picoseconds.
+    pub spin_ps: AtomicU64,
     /// An open-addressed table: the high bits of a [`Key`], and a share out of [`WHOLE`].
     shares: [AtomicU64; SLOTS],
 }
@@ -77,7 +81,7 @@ impl Experiment {
     }
 }
 
-/// A count of nanoseconds on a cache line of its own.
+/// A count on a cache line of its own.
 #[repr(C, align(64))]
 pub struct Tally(pub AtomicU64);
 
@@ -90,6 +94,12 @@ pub struct Ledger {
     pub removed_ns: Tally,
     /// The most that any thread had removed when it last did something that may wake another.
     pub waker_ns: Tally,
+    /// The same for the threads that spin, whose waking cannot be seen.
+    pub spinner_ns: Tally,
+    /// How often threads slept until a deadline, and not for a fixed time.
+    pub deadlines: Tally,
+    /// Connections that were accepted, less those that were made. More than none came from outside.
+    pub accepted: Tally,
     /// Per core, the time that threads removed while they held it.
     pub core_ns: [Tally; 1024],
     /// Counts threads.

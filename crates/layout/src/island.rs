@@ -26,6 +26,9 @@ pub enum Hook {
     TimeCall,
     /// As `TimeCall`, but only notices whether the call lasts longer than a tick.
     WatchCall,
+    /// Says that the word at `rax` is about to be counted up. If that is a timed [`Counter`](crate::Counter), the agent
+    /// stamps the visit.
+    Visit,
 }
 
 /// What a [`Fixup`] adds to the bytes that it names.
@@ -46,6 +49,8 @@ pub enum FixupKind {
     FromModule32,
     /// 64 bits: the island's address.
     Island64,
+    /// 32 bits: how far from the thread pointer the thread counts its `pause` instructions.
+    Spins32,
 }
 
 /// A place in an island that depends on where things were loaded.

@@ -13,6 +13,7 @@ pub mod heap;
 pub mod histogram;
 pub mod island;
 pub mod paths;
+pub mod latency;
 mod real;
 pub mod samples;
 mod segments;

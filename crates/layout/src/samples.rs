@@ -29,6 +29,8 @@ pub enum Activity {
     Perf,
     /// A scheduler tick found the thread running: `ns` in user code and `kernel_ns` in the kernel.
     Tick,
+    /// As `Tick`, inside a futex call.
+    FutexTick,
     /// The thread waited `ns` for another thread or process.
     WaitForThread,
     /// The thread waited `ns` for a timer or a device.
@@ -38,7 +40,7 @@ pub enum Activity {
 impl Activity {
     /// The activity that is stored as `number`.
     pub fn from_number(number: u32) -> Option<Self> {
-        [Self::Perf, Self::Tick, Self::WaitForThread, Self::WaitForWorld].get(number as usize).copied()
+        [Self::Perf, Self::Tick, Self::FutexTick, Self::WaitForThread, Self::WaitForWorld].get(number as usize).copied()
     }
 }
 

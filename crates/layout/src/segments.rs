@@ -90,4 +90,10 @@ pub struct Shared {
 pub struct Counter {
     /// How often the point was passed.
     pub visits: AtomicU64,
+    /// Coz's `backoff`, which is the program's to write.
+    pub unused: AtomicU64,
+    /// Not zero for the begin or the end of a request, whose visits are all counted here and stamped.
+    pub timed: AtomicU64,
+    /// The sum of the [stamps](crate::latency).
+    pub stamps: AtomicU64,
 }

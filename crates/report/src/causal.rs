@@ -4,7 +4,7 @@ use crate::document::{Document, Tone};
 use crate::text::Detail;
 use crate::text::style::{command_line, duration, percent, shortened};
 use profile::Run;
-use profile::causal::{Causal, Curve, Gain, PointKind, Ranking, Target, TargetKind, Verdict};
+use profile::causal::{Causal, Curve, Gain, Measure, PointKind, Ranking, Target, TargetKind, Verdict};
 
 const SUMMARY_ROWS: usize = 8;
 const FULL_ROWS: usize = 40;
@@ -12,6 +12,8 @@ const FULL_ROWS: usize = 40;
 const CURVES: usize = 5;
 const NAME_WIDTH: usize = 44;
 const SOURCE_WIDTH: usize = 48;
+/// The profiler has bent the result if it surely changes the time per visit by more than this.
+const DISTURBING: f64 = 0.05;
 /// The width of a drawn gain of 100%.
 const PLOT_WIDTH: f64 = 40.0;
 
@@ -27,6 +29,13 @@ pub fn document(causal: &Causal, runs: &[Run], detail: Detail) -> Document {
         hottest(&mut document, causal, detail);
         explain_emptiness(&mut document, causal, &command);
     } else {
+        if causal.outside_connections > 0 {
+            let script = command_line([format!("{command} & sleep 1; CLIENT; kill $!").as_str()]);
+            let warning =
+                "The load came from outside. A client that is not held back with the program bends the gains.";
+            document.line(Tone::Bad, warning.into());
+            document.line(Tone::Neutral, format!("  Run it under whyprof too:  whyprof causal ... -- sh -c {script}"));
+        }
         for Ranking { point, .. } in unmeasured {
             document
                 .line(Tone::Neutral, format!("\"{}\" had {} visits, too few for an answer.", point.name, point.visits));
@@ -36,14 +45,13 @@ pub fn document(causal: &Causal, runs: &[Run], detail: Detail) -> Document {
 }
 
 fn answer(document: &mut Document, causal: &Causal, ranking: &Ranking, detail: Detail) {
-    let Ranking { point, period_ns, curves } = ranking;
-    let pace = if period_ns.is_finite() { format!("one visit in {}, ", duration(*period_ns)) } else { String::new() };
-    let measure = if point.kind == PointKind::End { "the rate (not the latency) of " } else { "" };
-    document.heading(format!(
-        "What would speed up {measure}\"{}\" ({pace}{} experiments)",
-        point.name,
-        causal.experiments()
-    ));
+    let Ranking { point, measure, period_ns, curves, .. } = ranking;
+    let (aim, unit) = match measure {
+        Measure::Latency => ("shorten the latency of", "a request takes"),
+        Measure::Throughput | Measure::Paced => ("speed up", "one visit in"),
+    };
+    let pace = if period_ns.is_finite() { format!("{unit} {}, ", duration(*period_ns)) } else { String::new() };
+    document.heading(format!("What would {aim} \"{}\" ({pace}{} experiments)", point.name, causal.experiments()));
 
     let shown = if detail == Detail::Summary { SUMMARY_ROWS } else { FULL_ROWS };
     let contended = |curve: &&Curve| curve.verdict == Verdict::Contention;
@@ -59,6 +67,7 @@ fn answer(document: &mut Document, causal: &Causal, ranking: &Ranking, detail: D
     });
     document.table(&["Target", ">CPU", ">Faster by", ">Saves", ">95% interval", "Verdict", "Source"], rows.collect());
     conclude(document, curves);
+    cautions(ranking).for_each(|caution| document.line(Tone::Neutral, caution));
     if curves.len() > listed().count() {
         document.line(Tone::Neutral, format!("{} more targets rank lower.", curves.len() - listed().count()));
     }
@@ -103,8 +112,28 @@ fn conclude(document: &mut Document, curves: &[Curve]) {
     }
 }
 
+/// What makes the ranking less sure than it looks, or explains it.
+fn cautions(ranking: &Ranking) -> impl Iterator<Item = String> {
+    let bent = ranking.disturbance.filter(|share| share.low > DISTURBING || share.high < -DISTURBING).map(|share| {
+        let [value, low, high] = [share.value, share.low, share.high].map(percent);
+        format!("The profiler itself changed the time per visit by {value} ({low} to {high}), so the gains may be off by as much.")
+    });
+    let convoy = ranking.convoy_share.map(|share| {
+        format!(
+            "Futex calls take {} of the time. A shorter lock can save those too, which experiments cannot show: \
+             the intervals reach that much higher.",
+            percent(share)
+        )
+    });
+    let paced = (ranking.measure == Measure::Paced).then(|| {
+        "The program sleeps until a deadline for each visit, so faster code only sleeps longer. Try --latency.".into()
+    });
+    [bent, convoy, paced].into_iter().flatten()
+}
+
 fn draw(document: &mut Document, curve: &Curve) {
-    let place = curve.target.function.as_ref().map_or(String::new(), |function| format!(", in {function}"));
+    let function = curve.target.function.as_ref().filter(|_| curve.target.kind == TargetKind::Line);
+    let place = function.map_or(String::new(), |function| format!(", in {function}"));
     document.heading(format!("{}{place}: {}", curve.target.name, verdict(curve.verdict)));
     let column = |share: f64| (share.clamp(-0.25, 1.0) * PLOT_WIDTH).round() as i32;
     let leftmost = curve.gains.iter().map(|gain| column(gain.share.low)).min().unwrap_or(0);
@@ -126,7 +155,7 @@ fn hottest(document: &mut Document, causal: &Causal, detail: Detail) {
     let has_lines = causal.targets.iter().any(|target| target.kind == TargetKind::Line && target.cpu_ns > 0);
     let kind = if has_lines { TargetKind::Line } else { TargetKind::Function };
     let mut targets: Vec<&Target> =
-        causal.targets.iter().filter(|target| target.kind == kind && target.cpu_ns > 0).collect();
+        causal.targets.iter().filter(|target| is_plain(target, kind) && target.cpu_ns > 0).collect();
     targets.sort_by_key(|target| std::cmp::Reverse(target.cpu_ns));
     targets.truncate(if detail == Detail::Summary { SUMMARY_ROWS } else { FULL_ROWS });
     let total_ns = total_cpu_ns(causal);
@@ -169,9 +198,14 @@ fn explain_emptiness(document: &mut Document, causal: &Causal, command: &str) {
     lines.into_iter().for_each(|line| document.line(Tone::Neutral, line));
 }
 
+/// Whether `target` is of that kind, and not limited to one caller.
+fn is_plain(target: &Target, kind: TargetKind) -> bool {
+    target.kind == kind && (kind == TargetKind::Line || target.function.is_none())
+}
+
 /// Each sample that has an owner has one function.
 fn total_cpu_ns(causal: &Causal) -> f64 {
-    let functions = causal.targets.iter().filter(|target| target.kind == TargetKind::Function);
+    let functions = causal.targets.iter().filter(|target| is_plain(target, TargetKind::Function));
     functions.map(|target| target.cpu_ns as f64).sum::<f64>().max(1.0)
 }
 
@@ -191,7 +225,8 @@ fn name(target: &Target) -> String {
 }
 
 fn source(target: &Target) -> String {
-    shortened(target.source.as_deref().unwrap_or_default(), SOURCE_WIDTH)
+    let otherwise = if target.kind == TargetKind::Call { "(a library function)" } else { "" };
+    shortened(target.source.as_deref().unwrap_or(otherwise), SOURCE_WIDTH)
 }
 
 fn verdict(verdict: Verdict) -> &'static str {

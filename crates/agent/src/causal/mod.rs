@@ -1,6 +1,7 @@
 //! Sampling and virtual speed-ups.
 
 pub mod coz;
+mod pace;
 mod sample;
 pub(crate) mod signal;
 mod virtual_clock;
@@ -22,6 +23,8 @@ enum Phase {
     Agent,
     /// It is in an intercepted system call.
     Syscall,
+    /// That call is a futex operation.
+    Futex,
 }
 
 /// One thread's share of a causal profile. Zeroes are a valid first state.
@@ -34,6 +37,7 @@ pub(crate) struct Causal {
     clock: virtual_clock::VirtualClock,
     sampler: sample::Sampler,
     waits: waits::History,
+    pace: pace::Pace,
 }
 
 impl Causal {
@@ -41,6 +45,7 @@ impl Causal {
     pub fn begin(&self, link: Link, thread: &Thread, new_process: bool) {
         if new_process {
             signal::install();
+            coz::MINUS_COUNTERS.store((link.shared.counters.as_ptr() as usize).wrapping_neg(), SeqCst);
         }
         self.enter(Phase::Program);
         self.site.set(1);

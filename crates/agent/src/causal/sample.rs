@@ -89,12 +89,14 @@ pub fn on_signal(activity: Activity, context: u64) {
     if causal.phase.get() != Phase::Program && !causal.sampler.walker.walk(link, registers, 64, |_| ()) {
         causal.enter(Phase::Program);
     }
-    let sample = || write(link, thread, &causal.sampler.walker, registers, Weight { activity, ns, kernel_ns });
-    if causal.phase.get() == Phase::Syscall {
-        sample();
+    let sample = |activity| write(link, thread, &causal.sampler.walker, registers, Weight { activity, ns, kernel_ns });
+    match causal.phase.get() {
+        Phase::Futex if activity == Activity::Tick => sample(Activity::FutexTick),
+        Phase::Futex | Phase::Syscall => sample(activity),
+        Phase::Agent | Phase::Program => {}
     }
     super::waits::keeping_books(link, thread, |causal, _| {
-        sample();
+        sample(activity);
         causal.pay(link);
     });
 }

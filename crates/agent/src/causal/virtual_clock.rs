@@ -20,6 +20,9 @@ const LONGEST_NAP_NS: u64 = 5_000_000;
 /// A longer gap in a spin means that the thread lost its core.
 const LONGEST_INTERRUPT_NS: u64 = 200_000;
 
+/// Spinning excuses debt that shows this much later at most: the thread that was awaited books its time at samples.
+const LONGEST_SLACK_NS: u64 = 8_000_000;
+
 /// A stretch of a thread's life.
 #[derive(Clone, Copy)]
 pub struct Lap {
@@ -40,6 +43,10 @@ pub struct VirtualClock {
     core: Cell<(usize, u64)>,
     /// Time spent waiting for timers since the debt was last paid.
     idle_ns: Cell<u64>,
+    /// Time spent spinning that has excused no debt yet, and the floor of the experiment in which it was.
+    slack: Cell<(u64, u64)>,
+    /// The thread has spun, so others may spin for it.
+    spins: Cell<bool>,
 }
 
 fn core_tally(link: Link, core: usize) -> &'static AtomicU64 {
@@ -63,6 +70,7 @@ impl VirtualClock {
     pub fn begin(&self, link: Link) {
         self.removed_ns.set(inserted(link));
         self.idle_ns.set(0);
+        self.spins.set(false);
         self.running_ns.set(ThreadClock::Running.read());
         self.lapped_ns.set(clock::now());
         self.removed_on_core(link);
@@ -168,6 +176,37 @@ impl VirtualClock {
         }
     }
 
+    /// Books `ns` of spinning, which is waiting for some other thread that spins.
+    #[inline]
+    pub fn spun(&self, link: Link, ns: u64) {
+        if ns == 0 && !self.spins.get() {
+            return;
+        }
+        self.spins.set(true);
+        let (experiment, spinners) = (&link.published.experiment, &link.shared.ledger.spinner_ns.0);
+        let ((old_ns, old_floor), floor) = (self.slack.get(), experiment.floor_ns.load(Relaxed));
+        let slack_ns = ns + if floor == old_floor && experiment.speedup.load(Relaxed) != 0 { old_ns } else { 0 };
+        let debt = self.debt(link);
+        let excused = slack_ns.min(debt).min(spinners.load(Relaxed).saturating_sub(self.removed_ns.get()));
+        if excused > 0 {
+            self.remove_running(link, excused);
+        }
+        self.slack.set(((slack_ns - excused).min(LONGEST_SLACK_NS), floor));
+        self.tell_spinners(link);
+    }
+
+    #[inline]
+    fn tell_spinners(&self, link: Link) {
+        if self.spins.get() {
+            raise(&link.shared.ledger.spinner_ns.0, self.removed_ns.get().min(inserted(link)));
+        }
+    }
+
+    /// The thread's virtual time at the end of the last lap or pause.
+    pub fn now_ns(&self) -> u64 {
+        self.lapped_ns.get().wrapping_sub(self.removed_ns.get())
+    }
+
     /// Cancels the debt.
     pub fn forgive(&self, link: Link) {
         self.excuse(u64::MAX, inserted(link));
@@ -218,6 +257,7 @@ impl VirtualClock {
                 spun_ns += step;
             }
         }
+        self.tell_spinners(link);
         self.lapped_ns.set(before);
         self.running_ns.set(if was_off { ThreadClock::Running.read() } else { self.running_ns.get() + spun_ns });
     }

@@ -8,11 +8,14 @@ use crate::intercept::Call;
 use crate::link::Link;
 use crate::sys::{self, Status};
 use crate::thread::Thread;
+use crate::x86_64::locals;
 use core::cell::Cell;
+use core::sync::atomic::Ordering::Relaxed;
 use layout::Stage;
 use layout::delays::mix;
 use layout::samples::Activity;
-use layout::x86_64::syscalls::Blocking;
+use layout::x86_64::syscalls::{Blocking, number};
+use layout::x86_64::unwind::Registers;
 
 /// How many frames tell sites apart.
 const SITE_FRAMES: usize = 12;
@@ -55,6 +58,8 @@ pub fn keeping_books<T>(link: Link, thread: &Thread, books: impl FnOnce(&Causal,
     let running_ns = causal.clock.lap(UNPREEMPTED_NS).running_ns;
     causal.clock.queued(link);
     causal.clock.ran(link, thread.number.get(), causal.site.get(), running_ns);
+    let spun_ns = locals().spins.take().saturating_mul(link.published.experiment.spin_ps.load(Relaxed)) / 1000;
+    causal.clock.spun(link, spun_ns.min(running_ns));
     let result = books(causal, running_ns);
     causal.enter(Phase::Program);
     Some(result)
@@ -80,53 +85,85 @@ pub fn catch_up(link: Link, thread: &Thread) {
 /// Makes `call` between two segments.
 #[inline]
 pub fn around(link: Link, thread: &Thread, call: &Call, kind: Blocking) -> Option<isize> {
-    keeping_books(link, thread, |causal, segment_ns| {
-        let clock = &causal.clock;
-        begin_segment(link, causal, call);
-        // Programs count on a signal to end the other kinds of call. One that came during a pause would be handled
-        // too early, and the call would wait for ever. Their debt is carried through the wait instead.
-        match kind {
-            Blocking::Wakes | Blocking::Sends => causal.pay(link),
-            Blocking::Locks if !clock.has_idled() => causal.pay(link),
-            _ => {}
-        }
-        if !matches!(kind, Blocking::Sleeps | Blocking::Polls) {
-            clock.will_wake(link);
-        }
-
-        causal.enter(Phase::Syscall);
+    let unseen = || link.published.experiment.resting.load(Relaxed) != 0 || link.published.stage() == Stage::Waiting;
+    let booked = if unseen() {
+        None
+    } else {
+        keeping_books(link, thread, |_, segment_ns| make(link, thread, call, kind, segment_ns))
+    };
+    let result = booked.unwrap_or_else(|| {
         let result = call.make();
-        causal.enter(Phase::Agent);
-
-        let lap = clock.lap(if kind == Blocking::Wakes { UNPREEMPTED_NS } else { UNBLOCKED_NS });
-        let blocked = kind != Blocking::Wakes && lap.off_ns > UNBLOCKED_NS / 4;
-        let timed_out =
-            matches!(result, sys::ETIMEDOUT | sys::EAGAIN | sys::EINTR) || (kind, result) == (Blocking::Polls, 0);
-        if !blocked {
-            clock.queued(link);
-        } else if timed_out || waits_for_world(call, kind, lap.off_ns) {
-            note_wait(link, thread, call, Activity::WaitForWorld, lap.off_ns);
-            clock.slept(link, causal.site.get(), lap.off_ns);
-        } else {
-            note_wait(link, thread, call, Activity::WaitForThread, lap.off_ns);
-            clock.was_woken(link, lap.off_ns);
-        }
-        clock.ran(link, thread.number.get(), causal.site.get(), lap.running_ns);
-        // An idle thread that waits with a time-out must stay ready for work. Its debt stands until it does some.
-        if !(timed_out && kind != Blocking::Sleeps && segment_ns < IDLE_TURN_NS) {
-            causal.pay(link);
+        // The wait may have lasted into an experiment.
+        if thread.causal.phase.get() == Phase::Program && !unseen() {
+            thread.causal.clock.forgive(link);
         }
         result
-    })
+    });
+    let accepted = &link.shared.ledger.accepted.0;
+    match (call.number, result) {
+        (number::ACCEPT | number::ACCEPT4, 0..) => accepted.fetch_add(1, Relaxed),
+        (number::CONNECT, 0 | sys::EINPROGRESS) => accepted.fetch_sub(1, Relaxed),
+        _ => 0,
+    };
+    Some(result)
 }
 
 #[inline]
-fn begin_segment(link: Link, causal: &Causal, call: &Call) {
+fn make(link: Link, thread: &Thread, call: &Call, kind: Blocking, segment_ns: u64) -> isize {
+    let (causal, clock) = (&thread.causal, &thread.causal.clock);
+    begin_segment(link, causal, call.number, call.caller);
+    // Programs count on a signal to end the other kinds of call. One that came during a pause would be handled
+    // too early, and the call would wait for ever. Their debt is carried through the wait instead.
+    match kind {
+        Blocking::Wakes | Blocking::Sends => causal.pay(link),
+        Blocking::Locks if !clock.has_idled() => causal.pay(link),
+        _ => {}
+    }
+    if !matches!(kind, Blocking::Sleeps | Blocking::Polls | Blocking::Yields) {
+        clock.will_wake(link);
+    }
+
+    let began_ns = clock.lapped_ns.get();
+    causal.enter(if call.number == number::FUTEX { Phase::Futex } else { Phase::Syscall });
+    let result = call.make();
+    causal.enter(Phase::Agent);
+
+    let may_block = !matches!(kind, Blocking::Wakes | Blocking::Yields);
+    let lap = clock.lap(if may_block { UNBLOCKED_NS } else { UNPREEMPTED_NS });
+    let timed_out =
+        matches!(result, sys::ETIMEDOUT | sys::EAGAIN | sys::EINTR) || (kind, result) == (Blocking::Polls, 0);
+    if !may_block || lap.off_ns <= UNBLOCKED_NS / 4 {
+        clock.queued(link);
+    } else if timed_out || waits_for_world(call, kind, lap.off_ns) {
+        note_wait(link, thread, call, Activity::WaitForWorld, lap.off_ns);
+        clock.slept(link, causal.site.get(), lap.off_ns);
+    } else {
+        note_wait(link, thread, call, Activity::WaitForThread, lap.off_ns);
+        clock.was_woken(link, lap.off_ns);
+    }
+    clock.ran(link, thread.number.get(), causal.site.get(), lap.running_ns);
+    if kind == Blocking::Yields {
+        clock.spun(link, lap.running_ns + if segment_ns < SHORTEST_SEGMENT_NS { segment_ns } else { 0 });
+    } else if matches!(call.number, number::NANOSLEEP | number::CLOCK_NANOSLEEP) && result == 0 {
+        causal.pace.slept(link, call, call.number == number::CLOCK_NANOSLEEP, began_ns);
+    }
+    // An idle thread must stay ready for work. Its debt stands until it does some.
+    let found_no_work =
+        segment_ns < IDLE_TURN_NS && (timed_out && kind != Blocking::Sleeps || kind == Blocking::Yields);
+    if !found_no_work {
+        causal.pay(link);
+    }
+    result
+}
+
+/// Starts a segment at `caller`. The `kind` tells apart what else differs.
+#[inline]
+pub fn begin_segment(link: Link, causal: &Causal, kind: usize, caller: Registers) {
     let now = causal.clock.lapped_ns.get();
     if now.wrapping_sub(causal.waits.walked_ns.get()) >= SHORTEST_SEGMENT_NS {
         causal.waits.walked_ns.set(now);
-        let mut site = call.number as u64;
-        causal.walker.walk(link, call.caller, SITE_FRAMES, |location| site = mix(site, location.0));
+        let mut site = kind as u64;
+        causal.walker.walk(link, caller, SITE_FRAMES, |location| site = mix(site, location.0));
         causal.site.set(site);
     }
 }

@@ -72,6 +72,7 @@ fn apply(link: Link, fixup: &Fixup, island: &mut [u8], bias: usize) -> Option<()
         FixupKind::Module64 => add::<8>(place, bias as u64),
         FixupKind::Hook64 => add::<8>(place, x86_64::hook_address(fixup.argument)?),
         FixupKind::ThreadCounters32 => add::<4>(place, x86_64::counters_offset()),
+        FixupKind::Spins32 => add::<4>(place, x86_64::spins_offset()),
         FixupKind::Counter64 => {
             add::<8>(place, link.shared.counters.get(usize::from(fixup.argument))?.visits.as_ptr() as u64)
         }

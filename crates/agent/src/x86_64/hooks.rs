@@ -10,6 +10,7 @@ pub fn hook_address(number: u16) -> Option<u64> {
     let hooks: [(Hook, extern "C" fn()); _] = [
         (Hook::Syscall, syscall),
         (Hook::Cloned, cloned),
+        (Hook::Visit, visit),
         (Hook::CancellableSyscall, cancellable_syscall),
         (Hook::TimeCall, super::calls::whyprof_time_call),
         (Hook::WatchCall, super::calls::whyprof_watch_call),
@@ -75,6 +76,33 @@ extern "C" fn on_syscall(frame: &mut Frame) {
     let result = intercept::syscall(&call);
     frame.rcx = result.is_none().into();
     frame.rax = result.map_or(frame.rax, |result| result as usize);
+}
+
+hook!(timed_visit, on_timed_visit);
+
+/// Most of the additions that come here are not to a counter, so this turns them away without touching the flags.
+#[unsafe(naked)]
+extern "C" fn visit() {
+    const _: () = assert!(size_of::<[layout::Counter; layout::COUNTERS]>() == 1 << 16);
+    naked_asm!(
+        ".cfi_startproc",
+        "push rcx; .cfi_def_cfa_offset 16",
+        "mov rcx, [rip + {minus_counters}]; lea rcx, [rcx + rax]; mov cx, 0; jrcxz 3f",
+        "2: .cfi_remember_state; pop rcx; .cfi_def_cfa_offset 8",
+        "ret; .cfi_restore_state",
+        "3: mov rcx, [rax + {timed}]; jrcxz 2b",
+        "pop rcx; .cfi_def_cfa_offset 8",
+        "jmp {timed_visit}",
+        ".cfi_endproc",
+        minus_counters = sym crate::causal::coz::MINUS_COUNTERS,
+        timed = const core::mem::offset_of!(layout::Counter, timed),
+        timed_visit = sym timed_visit,
+    )
+}
+
+extern "C" fn on_timed_visit(frame: &mut Frame) {
+    // SAFETY: `visit` has found that it points at a counter.
+    crate::causal::coz::stamp(unsafe { &*(frame.rax as *const layout::Counter) }, frame.caller());
 }
 
 extern "C" fn on_cloned(frame: &mut Frame) {

@@ -53,6 +53,8 @@ pub struct Locals {
     pub thread: core::cell::Cell<usize>,
     /// The address of the thread's counter memory, or zero.
     pub counters: core::cell::Cell<usize>,
+    /// The `pause` instructions since the thread last kept its books.
+    pub spins: core::cell::Cell<u64>,
 }
 
 global_asm!(
@@ -83,4 +85,10 @@ pub fn counters_offset() -> u64 {
     // SAFETY: the loader has filled that entry of the global offset table.
     unsafe { asm!("mov {}, [rip + whyprof_locals@GOTTPOFF]", out(reg) offset, options(nostack, readonly, pure)) };
     offset.wrapping_add(core::mem::offset_of!(Locals, counters) as u64)
+}
+
+/// The same for [`Locals::spins`].
+pub fn spins_offset() -> u64 {
+    counters_offset()
+        .wrapping_add((core::mem::offset_of!(Locals, spins) - core::mem::offset_of!(Locals, counters)) as u64)
 }

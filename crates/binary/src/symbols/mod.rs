@@ -10,6 +10,7 @@ use crate::dwarf::{DebugInfo, Problems, separate_file};
 use crate::{Elf, x86_64};
 use layout::FileAddress;
 use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 use table::SymbolTable;
@@ -70,13 +71,15 @@ pub struct Symbols {
     table: OnceCell<SymbolTable>,
     functions: OnceCell<Vec<Function>>,
     debug: OnceCell<Option<DebugInfo>>,
+    /// The implementations of indirect functions.
+    indirect: OnceCell<HashMap<FileAddress, String>>,
 }
 
 impl Symbols {
     /// Reads nothing yet.
     pub fn new(elf: Arc<Elf>) -> Symbols {
-        let (problems, separate, table, functions, debug) = Default::default();
-        Symbols { elf, problems, separate, table, functions, debug }
+        let (problems, separate, table, functions, debug, indirect) = Default::default();
+        Symbols { elf, problems, separate, table, functions, debug, indirect }
     }
 
     /// The functions that are active at `address`, innermost inlined one first. There is always at least one.
@@ -87,6 +90,25 @@ impl Symbols {
         let mut frames = place.inlined;
         frames.push(Frame { function, line: place.line });
         frames
+    }
+
+    /// What other modules call the function at `address`: `memset`, say, and not the variant for this processor.
+    pub fn called_as(&self, address: FileAddress) -> String {
+        let indirect = self.indirect.get_or_init(|| {
+            let mut resolvers: Vec<_> = self.elf.exports().into_iter().filter(|export| export.is_indirect).collect();
+            // Among aliases, the last and most public stands.
+            resolvers.sort_by_key(|export| {
+                std::cmp::Reverse((export.name.starts_with('_'), export.name.len(), export.name))
+            });
+            let named = |export: crate::Export| {
+                let name = export.name.to_owned();
+                x86_64::implementations(&self.elf, export.address).into_iter().map(move |start| (start, name.clone()))
+            };
+            resolvers.into_iter().flat_map(named).collect()
+        });
+        let name = self.elf.function_start(address).and_then(|start| indirect.get(&start).cloned());
+        name.or_else(|| self.table().name_at(address.0).map(|name| demangle(&name)))
+            .unwrap_or_else(|| self.nameless(address))
     }
 
     /// Whether any of the module's code has source lines.

@@ -42,6 +42,19 @@ pub enum Blocking {
     Polls,
     /// It waits for a timer or a device.
     Sleeps,
+    /// It offers the core to others, as a turn of a loop that waits.
+    Yields,
+}
+
+/// The numbers of the calls whose arguments or results matter too.
+pub mod number {
+    #![expect(missing_docs, reason = "they are the kernel's names")]
+    pub const NANOSLEEP: usize = 35;
+    pub const CONNECT: usize = 42;
+    pub const ACCEPT: usize = 43;
+    pub const FUTEX: usize = 202;
+    pub const CLOCK_NANOSLEEP: usize = 230;
+    pub const ACCEPT4: usize = 288;
 }
 
 impl Role {
@@ -67,8 +80,9 @@ impl Role {
             1 | 20 | 40 | 44 | 46 | 275 | 276 | 278 | 307 => Self::Blocking(Sends),
             // read, readv, accept, recvfrom, recvmsg, accept4, recvmmsg
             0 | 19 | 43 | 45 | 47 | 288 | 299 => Self::Blocking(Receives),
-            // sched_yield, pause, wait4, msgrcv, rt_sigtimedwait, rt_sigsuspend, mq_timedreceive, waitid, io_uring_enter
-            24 | 34 | 61 | 70 | 128 | 130 | 243 | 247 | 426 => Self::Blocking(Waits),
+            24 => Self::Blocking(Yields),
+            // pause, wait4, msgrcv, rt_sigtimedwait, rt_sigsuspend, mq_timedreceive, waitid, io_uring_enter
+            34 | 61 | 70 | 128 | 130 | 243 | 247 | 426 => Self::Blocking(Waits),
             // poll, select, epoll_wait, pselect6, ppoll, epoll_pwait, epoll_pwait2
             7 | 23 | 232 | 270 | 271 | 281 | 441 => Self::Blocking(Polls),
             // pread64, pwrite64, msync, nanosleep, fsync, fdatasync, io_getevents, clock_nanosleep, preadv, pwritev

@@ -1,6 +1,6 @@
 //! The ranked answer: for each progress point, each target's gain against its speed-up.
 
-use super::baselines::{Compared, Outcome};
+use super::baselines::{Compared, Measure, Outcome};
 use super::estimate::{ENOUGH_EXPERIMENTS, Estimator};
 use super::{Causal, Point, PointKind, Target};
 use crate::interval::Interval;
@@ -11,10 +11,20 @@ pub const RANKING_PERCENT: u8 = 50;
 /// A gain or a loss within this share of the time is not worth anybody's work.
 const NEGLIGIBLE: f64 = 0.03;
 
+/// With more than this share of the time in futex calls, locks are held about as briefly as the calls take. A real
+/// speed-up can then keep threads out of the kernel altogether, and a virtual one cannot.
+const CONVOY: f64 = 0.15;
+
 /// What speeding up each target would do for one progress point.
 pub struct Ranking<'a> {
     /// The progress point.
     pub point: &'a Point,
+    /// What its time per visit is.
+    pub measure: Measure,
+    /// How much the profiler lengthens that time at 0%, against stretches in which it keeps out of the way.
+    pub disturbance: Option<Interval>,
+    /// The share of the time that goes to futex calls, if that is so much that gains may be larger than they seem.
+    pub convoy_share: Option<f64>,
     /// The time per visit without any speed-up, in nanoseconds. It is not a number if no baseline saw a visit.
     pub period_ns: f64,
     /// By the lower bound of [`Curve::headline`], best first.
@@ -82,21 +92,29 @@ impl Causal {
         let mut chosen: Vec<u32> = self.series.iter().flatten().filter_map(|experiment| experiment.target).collect();
         chosen.sort_unstable();
         chosen.dedup();
+        let convoy_share = Some(self.futex_ns as f64 / compared.total)
+            .filter(|&share| share > CONVOY && compared.measure == Measure::Throughput);
         let curve = |number: u32| {
             let [start, end] = [number, number.saturating_add(1)]
                 .map(|it| compared.outcomes.partition_point(|outcome| outcome.target < it));
-            Some(curve(&compared, self.targets.get(number as usize)?, &compared.outcomes[start..end]))
+            Some(curve(
+                &compared,
+                self.targets.get(number as usize)?,
+                &compared.outcomes[start..end],
+                convoy_share.unwrap_or(0.0),
+            ))
         };
         let mut curves: Vec<Curve> = chosen.into_iter().filter_map(curve).collect();
         let rank = |curve: &Curve| if curve.gains.len() > 1 { curve.headline().share.low } else { f64::NEG_INFINITY };
         curves.sort_by(|one, other| rank(other).total_cmp(&rank(one)));
-        Ranking { point, period_ns: compared.undisturbed / point.visits as f64, curves }
+        let Compared { measure, disturbance, total, .. } = compared;
+        Ranking { point, measure, disturbance, convoy_share, period_ns: total / point.visits as f64, curves }
     }
 }
 
-fn curve<'a>(compared: &Compared, target: &'a Target, outcomes: &[Outcome]) -> Curve<'a> {
+fn curve<'a>(compared: &Compared, target: &'a Target, outcomes: &[Outcome], convoy_share: f64) -> Curve<'a> {
     let levels: Vec<&[Outcome]> = outcomes.chunk_by(|one, other| one.percent == other.percent).collect();
-    let estimator = Estimator::new(compared, target, &levels);
+    let estimator = Estimator::new(compared, target, &levels, convoy_share);
     let nothing = Interval { value: 0.0, low: 0.0, high: 0.0 };
     let mut gains = vec![Gain { percent: 0, share: nothing, experiments: compared.baseline_lengths.len() }];
     gains.extend(levels.iter().filter_map(|level| {

@@ -10,7 +10,7 @@
 //! This corrects for phases: a line that fills half of the run gains at most half, wherever its experiments fell.
 
 use super::Target;
-use super::baselines::{Compared, Outcome};
+use super::baselines::{Compared, Measure, Outcome};
 use crate::interval::{CONFIDENCE, Interval};
 use std::collections::BTreeMap;
 
@@ -31,6 +31,8 @@ const PROOF_EXPERIMENTS: usize = 8;
 pub struct Estimator<'a> {
     compared: &'a Compared,
     experiments: usize,
+    /// The share of the time that ending a convoy might save on top.
+    convoy_share: f64,
     presence: f64,
     /// The relative variance of `presence`.
     presence_variance: f64,
@@ -49,19 +51,19 @@ fn efficiency(outcomes: &[Outcome]) -> f64 {
 
 impl<'a> Estimator<'a> {
     /// `levels` are the target's outcomes, grouped by speed-up.
-    pub fn new(compared: &'a Compared, target: &Target, levels: &[&[Outcome]]) -> Self {
+    pub fn new(compared: &'a Compared, target: &Target, levels: &[&[Outcome]], convoy_share: f64) -> Self {
         // An experiment is as noisy as a baseline, and the mean of its two baselines adds half as much again.
         let prior_freedom = compared.noise_freedom.min(PRIOR_FREEDOM);
         let (mut squares, mut freedom) = (1.5 * compared.noise * prior_freedom, prior_freedom);
         for level in levels.iter().filter(|level| level.len() > 1 && efficiency(level).is_finite()) {
             let efficiency = efficiency(level);
-            squares += sum(level, |it| (it.saved - efficiency * it.removed).powi(2) / it.real.max(1.0));
+            squares += sum(level, |it| (it.saved - efficiency * it.removed).powi(2) / it.length.max(1.0));
             freedom += level.len() as f64 - 1.0;
         }
-        let presence = target.present_ns as f64 / compared.undisturbed;
+        let presence = target.present_ns as f64 / compared.total;
         let presence_variance = (1.0 - presence).max(0.25) / (target.samples as f64).max(1.0);
         let experiments = levels.iter().map(|level| level.len()).sum();
-        Self { compared, experiments, presence, presence_variance, noise: squares / freedom, freedom }
+        Self { compared, experiments, convoy_share, presence, presence_variance, noise: squares / freedom, freedom }
     }
 
     /// The gain that `outcomes` predict for `speedup`, or `None` if they say nothing.
@@ -71,12 +73,14 @@ impl<'a> Estimator<'a> {
         if removed <= LEAST_PRESENCE * usual || !self.presence.is_normal() {
             return None;
         }
-        let variance = self.noise * sum(outcomes, |it| it.real) + self.compared.noise * self.shared_baselines(outcomes);
+        let variance =
+            self.noise * sum(outcomes, |it| it.length) + self.compared.noise * self.shared_baselines(outcomes);
         let measured = Interval::student(efficiency(outcomes), variance.sqrt() / removed, self.freedom, CONFIDENCE)?;
         let reach = (measured.high - measured.value).hypot(METHOD_REACH);
         // Removing a nanosecond saves at most that, unless it also ends a lock's convoy. That takes proof.
         let proven = outcomes.len() >= PROOF_EXPERIMENTS && measured.value - 2.0 * reach > 1.0;
-        let ceiling = if proven { f64::INFINITY } else { 1.0 };
+        // A queue multiplies it.
+        let ceiling = if proven || self.compared.measure == Measure::Latency { f64::INFINITY } else { 1.0 };
         let value = measured.value.min(ceiling);
         let (low, high) = (value - reach, (value + reach).min(ceiling));
         // One wild experiment must not put a target first.
@@ -86,7 +90,8 @@ impl<'a> Estimator<'a> {
         let presence_reach = (1.96 * self.presence_variance.sqrt()).hypot(METHOD_REACH);
         let bound = |edge: f64| (edge - value).hypot(edge * presence_reach) * scale;
         let gain = value * scale;
-        let [value, low, high] = [gain, gain - bound(low), gain + bound(high)].map(|share| share.min(1.0));
+        let [value, low, high] =
+            [gain, gain - bound(low), gain + bound(high) + self.convoy_share].map(|share| share.min(1.0));
         [value, low, high].iter().all(|share| share.is_finite()).then_some(Interval { value, low, high })
     }
 

@@ -4,6 +4,7 @@ mod baselines;
 mod curves;
 mod estimate;
 
+pub use baselines::Measure;
 pub use curves::{Curve, Gain, RANKING_PERCENT, Ranking, Verdict};
 
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,10 @@ pub struct Causal {
     pub targets: Vec<Target>,
     /// Runs of experiments, each in the order of time. An experiment is compared only with baselines of its own series.
     pub series: Vec<Vec<Experiment>>,
+    /// The time that threads ran in futex calls while the program was making progress.
+    pub futex_ns: u64,
+    /// How many more connections the process tree accepted than it made.
+    pub outside_connections: u64,
 }
 
 /// What a progress point stands for.
@@ -47,6 +52,8 @@ pub struct Point {
     pub kind: PointKind,
     /// While the program was making progress.
     pub visits: u64,
+    /// It ends requests whose latency was measured.
+    pub timed: bool,
 }
 
 /// What a target is.
@@ -57,6 +64,8 @@ pub enum TargetKind {
     Line,
     /// A function's own lines, with the library code that they call.
     Function,
+    /// A function of a library, with all that it calls.
+    Call,
 }
 
 /// Code that can be sped up virtually.
@@ -64,9 +73,9 @@ pub enum TargetKind {
 pub struct Target {
     /// See [`TargetKind`].
     pub kind: TargetKind,
-    /// `FILE:LINE`, or the function's name.
+    /// `FILE:LINE`, the function's name, or `FUNCTION from CALLER`.
     pub name: String,
-    /// The function that a line is in.
+    /// The function that a line is in, or the one caller that a function or call is limited to.
     pub function: Option<String>,
     /// A line's text.
     pub source: Option<String>,
@@ -85,6 +94,8 @@ pub struct Experiment {
     pub target: Option<u32>,
     /// The speed-up. At zero this is a baseline.
     pub percent: u8,
+    /// It is no baseline, but a stretch in which the profiler kept out of the way.
+    pub undisturbed: bool,
     /// How long it took.
     pub real_ns: u64,
     /// How much of that the virtual clock left out.
@@ -93,9 +104,18 @@ pub struct Experiment {
     pub removed_ns: u64,
     /// Per point. Those at the end that had none may be missing.
     pub visits: Vec<u64>,
+    /// Likewise, the virtual time that the requests which a point ends spent in flight, summed.
+    pub in_flight_ns: Vec<u64>,
+    /// How often threads slept until a deadline.
+    pub deadlines: u64,
 }
 
 impl Experiment {
+    /// Whether others are compared with it.
+    pub fn is_baseline(&self) -> bool {
+        self.percent == 0 && !self.undisturbed
+    }
+
     fn visits(&self, point: usize) -> f64 {
         self.visits.get(point).map_or(0.0, |&visits| visits as f64)
     }
@@ -118,11 +138,13 @@ impl Causal {
 
     /// Adds `later`'s experiments. Points and targets are matched by name.
     pub fn merge(&mut self, later: Causal) {
+        self.futex_ns = self.futex_ns.saturating_add(later.futex_ns);
+        self.outside_connections = self.outside_connections.saturating_add(later.outside_connections);
         let mut points = Vec::new();
         for point in later.points {
             let known = self.points.iter().position(|ours| (ours.kind, &ours.name) == (point.kind, &point.name));
             points.push(join(&mut self.points, known, point, |ours, theirs| {
-                ours.visits = ours.visits.saturating_add(theirs.visits)
+                (ours.visits, ours.timed) = (ours.visits.saturating_add(theirs.visits), ours.timed && theirs.timed)
             }));
         }
         let names = self.targets.iter().map(|target| (target.kind, target.name.clone()));
@@ -144,9 +166,10 @@ impl Causal {
         for mut series in later.series {
             for experiment in &mut series {
                 experiment.target = experiment.target.and_then(|target| Some(*targets.get(target as usize)? as u32));
-                let mut visits = vec![0; self.points.len()];
-                points.iter().zip(&experiment.visits).for_each(|(&point, &count)| visits[point] = count);
-                experiment.visits = visits;
+                for per_point in [&mut experiment.visits, &mut experiment.in_flight_ns] {
+                    let theirs = std::mem::replace(per_point, vec![0; self.points.len()]);
+                    points.iter().zip(theirs).for_each(|(&point, number)| per_point[point] = number);
+                }
             }
             self.series.push(series);
         }

@@ -4,6 +4,7 @@ use super::Options;
 use crate::session::{Program, State};
 use anyhow::{Result, bail, ensure};
 use binary::{Elf, Symbols};
+use profile::causal::TargetKind;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -11,16 +12,14 @@ use std::sync::Arc;
 /// The code to experiment on.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Choice {
-    /// Lines, and the functions that have no lines or whose time is spread over many.
+    /// Lines, library calls, and the functions that have no lines or whose time is spread over many.
     #[default]
     Suitable,
-    /// Lines, wherever there are any.
-    Lines,
-    /// Functions.
-    Functions,
+    /// All of one kind.
+    Kind(TargetKind),
     /// One line.
     Line(SourceLine),
-    /// One function, by its demangled name or the end of it.
+    /// One function or library call, by its demangled name or the end of it.
     Function(String),
 }
 
@@ -98,7 +97,13 @@ pub(super) fn names_function(wanted: &str, name: &str) -> bool {
 
 fn named_lines(options: &Options) -> impl Iterator<Item = &SourceLine> {
     let fixed = if let Choice::Line(line) = &options.choice { Some(line) } else { None };
-    fixed.into_iter().chain(options.progress.iter().filter_map(|point| point.line()))
+    fixed.into_iter().chain(
+        options
+            .progress
+            .iter()
+            .chain(options.latency.iter().flat_map(|span| span.places()))
+            .filter_map(|point| point.line()),
+    )
 }
 
 /// Refuses a line that the program cannot have. One that a library or a child process may have is checked afterwards.
@@ -124,6 +129,7 @@ pub(super) fn check_after(state: &State, options: &Options) -> Result<()> {
             return Err(failure.unwrap_or_else(|| line.missing(has_lines)));
         }
     }
+    options.latency.iter().try_for_each(|span| span.check_found(state))?;
     options.progress.iter().try_for_each(|point| point.check_found(state))
 }
 

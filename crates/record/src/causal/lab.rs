@@ -1,65 +1,51 @@
-//! Runs the experiments: reads samples and counters, and tells the agents what to speed up.
+//! Runs the experiments: reads the counters, and tells the agents what to speed up.
 
+use super::evidence::Evidence;
 use super::pacer::{Event, POLL, Pacer, Reading};
 use super::planner::{Planner, Trial};
-use super::scope::Scope;
-use super::shares::Shares;
-use super::targets::{TargetId, Targets};
-use super::{Options, Status};
-use crate::sampling::{Doing, Sampler, Stacks};
+use super::{Options, Status, latency};
 use crate::session::{Running, State};
 use anyhow::Result;
 use layout::Stage;
 use layout::delays::WHOLE;
 use profile::causal::{Causal, Experiment, Point, PointKind};
-use std::collections::HashMap;
+use rustix::time::{ClockId, clock_gettime};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-/// Waiting counts for this much of running when targets are chosen: most of it is idleness.
-const WAIT_HEAT: f64 = 0.25;
 /// A wait is a target only if it is shorter than this or than two visits. A longer one would be removed in a lump
 /// that no experiment is long enough to absorb, and it is not what each visit waits for.
 const SHORT_WAIT_NS: f64 = 5e6;
 
 pub struct Lab<'a> {
     state: &'a State,
-    epoch: Instant,
-    sampler: Sampler,
-    stacks: Stacks,
-    targets: Targets,
-    shares: Shares,
+    evidence: Evidence<'a>,
     planner: Planner,
     trial: Trial,
-    longest_wait_ns: f64,
-    /// Each target's time and samples since the last visit. They count once another shows that progress went on.
-    unconfirmed: HashMap<TargetId, (u64, u64)>,
-    /// Per point, the visits that go with the confirmed time.
+    /// Per point, the visits that go with the targets' presence.
     visits: Vec<u64>,
     series: Vec<Vec<Experiment>>,
     /// The last whole run, until it is known to have succeeded.
     timed_run: Experiment,
 }
 
+/// How long the processor's `pause` instruction takes, in picoseconds.
+fn spin_ps() -> u64 {
+    let thousand = |_| {
+        let began = Instant::now();
+        (0..1000).for_each(|_| std::hint::spin_loop());
+        began.elapsed().as_nanos() as u64
+    };
+    (0..3).map(thousand).min().unwrap_or(0)
+}
+
 impl<'a> Lab<'a> {
     pub fn new(state: &'a State, options: &Options) -> Self {
         let seed = options.seed.unwrap_or_else(rand::random);
-        let (stacks, shares, trial, unconfirmed, visits, series, timed_run) = Default::default();
-        Self {
-            state,
-            epoch: Instant::now(),
-            sampler: Sampler::new(seed),
-            targets: Targets::new(Scope::new(&options.binary_scope, &options.source_scope), options.choice.clone()),
-            planner: Planner::new(seed, options.fixed_speedup),
-            longest_wait_ns: f64::INFINITY,
-            stacks,
-            shares,
-            trial,
-            unconfirmed,
-            visits,
-            series,
-            timed_run,
-        }
+        state.published().experiment.spin_ps.store(spin_ps(), Relaxed);
+        let planner = Planner::new(seed, options.fixed_speedup, !options.end_to_end);
+        let (trial, visits, series, timed_run) = Default::default();
+        Self { state, evidence: Evidence::new(state, options, seed), planner, trial, visits, series, timed_run }
     }
 
     /// Runs one experiment after another while the program makes progress, until its run is over.
@@ -70,7 +56,7 @@ impl<'a> Lab<'a> {
         loop {
             let stage = running.watch(pacer.poll());
             let reading = self.read();
-            self.longest_wait_ns = SHORT_WAIT_NS.max(2.0 * pacer.visit_gap_ns());
+            self.evidence.longest_wait_ns = SHORT_WAIT_NS.max(2.0 * pacer.visit_gap_ns());
             self.absorb_samples();
             if stage == Stage::Waiting {
                 pacer.restart(reading);
@@ -86,8 +72,7 @@ impl<'a> Lab<'a> {
             match event {
                 Event::None => {}
                 Event::Resumed => {
-                    self.unconfirmed.clear();
-                    self.planner.cool();
+                    self.evidence.settle(false);
                     self.planner.resume();
                     self.begin_next();
                 }
@@ -100,7 +85,7 @@ impl<'a> Lab<'a> {
             show(self.status());
         }
         self.abandon();
-        self.sampler.stop(self.state);
+        self.evidence.sampler.stop(self.state);
         running
     }
 
@@ -120,7 +105,7 @@ impl<'a> Lab<'a> {
         self.timed_run.real_ns = self.timed_run.real_ns.saturating_sub(self.state.preparing_ns() - prepared_before);
         self.timed_run.visits[point] = 1;
         self.absorb_samples();
-        self.sampler.stop(self.state);
+        self.evidence.sampler.stop(self.state);
         Ok(running)
     }
 
@@ -131,24 +116,20 @@ impl<'a> Lab<'a> {
             self.confirm(&run);
             self.keep(run);
         }
-        self.unconfirmed.clear();
+        self.evidence.settle(false);
         self.begin(Trial::default());
     }
 
     pub fn finish(self) -> (Causal, profile::stacks::Stacks) {
-        let stacks = self.stacks.finish(self.state);
-        self.targets.explain(self.state);
-        let visits = self.visits.into_iter().chain(std::iter::repeat(0));
-        let points = self
-            .state
-            .points()
-            .all()
-            .iter()
-            .zip(visits)
-            .map(|((kind, name), visits)| Point { name: name.clone(), kind: *kind, visits })
-            .collect();
-        let targets = self.targets.finish(self.series.iter().flatten().filter_map(|experiment| experiment.target));
-        (Causal { points, targets, series: self.series }, stacks)
+        let outsiders = self.state.shared().ledger.accepted.0.load(Relaxed) as i64;
+        let named = self.state.points().all().to_vec();
+        let point = |(index, (kind, name))| {
+            let visits = self.visits.get(index).copied().unwrap_or(0);
+            Point { name, kind, visits, timed: latency::is_timed(self.state, index) }
+        };
+        let points = named.into_iter().enumerate().map(point).collect();
+        let (causal, stacks) = self.evidence.finish(self.series);
+        (Causal { points, outside_connections: outsiders.max(0) as u64, ..causal }, stacks)
     }
 
     fn status(&self) -> Status {
@@ -157,64 +138,41 @@ impl<'a> Lab<'a> {
 
     fn read(&self) -> Reading {
         let (shared, points) = (self.state.shared(), self.state.points().all().len());
+        // The agents stamp visits by this clock.
+        let now = clock_gettime(ClockId::Monotonic);
+        let (real_ns, inserted_ns) =
+            (now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64, shared.ledger.inserted_ns.0.load(Relaxed));
         Reading {
             visits: shared.counters[..points].iter().map(|counter| counter.visits.load(Relaxed)).collect(),
-            inserted_ns: shared.ledger.inserted_ns.0.load(Relaxed),
+            in_flight: latency::read(self.state, points, real_ns.wrapping_sub(inserted_ns)),
             removed_ns: shared.ledger.removed_ns.0.load(Relaxed),
-            real_ns: self.epoch.elapsed().as_nanos() as u64,
+            deadlines: shared.ledger.deadlines.0.load(Relaxed),
+            inserted_ns,
+            real_ns,
         }
     }
 
     fn absorb_samples(&mut self) {
-        self.sampler.drain(self.state, |sample| {
-            self.stacks.add(sample, self.state);
-            let (owners, heat) = match sample.doing {
-                Doing::Running => {
-                    let owners = self.targets.owners(sample.frames, self.state);
-                    self.targets.ran(owners, sample.ns);
-                    self.shares.ran(sample.thread, sample.site, owners, sample.ns);
-                    (owners, 1.0)
-                }
-                Doing::WaitingForWorld => {
-                    let is_short = sample.ns as f64 <= self.longest_wait_ns;
-                    let owners =
-                        if is_short { self.targets.owners(sample.frames, self.state) } else { Default::default() };
-                    self.shares.waited(sample.site, owners, sample.ns);
-                    (owners, WAIT_HEAT)
-                }
-                Doing::WaitingForThread => return,
-            };
-            for target in owners.each() {
-                let (ns, samples) = self.unconfirmed.entry(target).or_default();
-                (*ns, *samples) = (ns.saturating_add(sample.ns), *samples + 1);
-            }
-            self.targets
-                .candidates(owners)
-                .each()
-                .for_each(|target| self.planner.warm(target, heat * sample.ns as f64));
-        });
-        self.shares.publish(self.trial.target, &self.state.published().experiment);
+        self.evidence.absorb(&mut self.planner);
+        self.evidence.publish(self.trial.target);
     }
 
-    /// Counts the time since the last visit towards the targets' presence.
+    /// Counts the time since the last visit towards the targets' presence. While the hooks rest, waits are not seen.
     fn confirm(&mut self, progress: &Experiment) {
+        self.evidence.settle(!self.trial.undisturbed);
         self.visits.resize(progress.visits.len().max(self.visits.len()), 0);
-        self.visits.iter_mut().zip(&progress.visits).for_each(|(total, &more)| *total = total.saturating_add(more));
-        for (target, (ns, samples)) in self.unconfirmed.drain() {
-            let target = self.targets.get(target);
-            (target.present_ns, target.samples) = (target.present_ns.saturating_add(ns), target.samples + samples);
+        for (total, &more) in self.visits.iter_mut().zip(&progress.visits).filter(|_| !self.trial.undisturbed) {
+            *total = total.saturating_add(more);
         }
     }
 
     fn keep(&mut self, measured: Experiment) {
-        let Trial { target, percent } = self.trial;
-        if percent > 0 && measured.removed_ns == 0 {
-            self.planner.retry(self.trial);
+        let Trial { target, percent, undisturbed } = self.trial;
+        let experiment = Experiment { target, percent, undisturbed, ..measured };
+        self.planner.learn(&experiment);
+        if let Some(series) = self.series.last_mut() {
+            series.push(experiment);
         }
-        self.series
-            .last_mut()
-            .into_iter()
-            .for_each(|series| series.push(Experiment { target, percent, ..measured.clone() }));
     }
 
     fn abandon(&mut self) {
@@ -232,7 +190,9 @@ impl<'a> Lab<'a> {
         self.trial = trial;
         experiment.speedup.store(0, Relaxed);
         experiment.floor_ns.store(self.state.shared().ledger.inserted_ns.0.load(Relaxed), Relaxed);
-        self.shares.publish(trial.target, experiment);
+        experiment.resting.store(trial.undisturbed.into(), Relaxed);
+        self.evidence.sampler.rest(trial.undisturbed);
+        self.evidence.publish(trial.target);
         experiment.speedup.store(u64::from(trial.percent) * WHOLE / 100, Relaxed);
     }
 }

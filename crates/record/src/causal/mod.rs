@@ -1,7 +1,10 @@
 //! Causal profiling: what speeding up each line or function would gain.
 
+mod attribution;
 mod choice;
+mod evidence;
 mod lab;
+mod latency;
 mod pacer;
 mod planner;
 mod progress;
@@ -10,6 +13,7 @@ mod shares;
 mod targets;
 
 pub use choice::{Choice, SourceLine};
+pub use latency::LatencyPoints;
 pub use progress::ProgressPoint;
 
 use crate::interrupt;
@@ -23,6 +27,8 @@ use profile::{Profile, Run};
 pub struct Options {
     /// Progress points, beside those in the program's source.
     pub progress: Vec<ProgressPoint>,
+    /// The places between which latency is measured.
+    pub latency: Vec<LatencyPoints>,
     /// Each run is one experiment, and its end is the progress point.
     pub end_to_end: bool,
     /// How often to run the program, at least once.
@@ -68,7 +74,7 @@ pub fn record(program: &Program, options: &Options, mut show: impl FnMut(Status)
     let session = Session::open(Setup {
         sampling: true,
         thread_counter_bytes: 0,
-        instrument: progress::instrument(&options.progress),
+        instrument: latency::instrument(&options.latency, progress::instrument(&options.progress)),
         count_paths: None,
     })?;
     let mut lab = Lab::new(&session, options);

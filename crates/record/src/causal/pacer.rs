@@ -29,18 +29,25 @@ pub struct Reading {
     pub real_ns: u64,
     pub inserted_ns: u64,
     pub removed_ns: u64,
+    pub deadlines: u64,
     pub visits: Vec<u64>,
+    /// Per point, as [`layout::latency::in_flight`] has it.
+    pub in_flight: Vec<u64>,
 }
 
 impl Reading {
     /// What happened since `earlier`. A counter that went down was scribbled on, and counts nothing.
     pub fn since(&self, earlier: &Reading) -> Experiment {
-        let before = earlier.visits.iter().chain(std::iter::repeat(&0));
+        let changes = |now: &[u64], before: &[u64], change: fn(u64, u64) -> u64| -> Vec<u64> {
+            before.iter().chain(std::iter::repeat(&0)).zip(now).map(|(&before, &now)| change(before, now)).collect()
+        };
         Experiment {
+            deadlines: self.deadlines.saturating_sub(earlier.deadlines),
+            in_flight_ns: changes(&self.in_flight, &earlier.in_flight, layout::latency::between),
             real_ns: self.real_ns.saturating_sub(earlier.real_ns),
             inserted_ns: self.inserted_ns.saturating_sub(earlier.inserted_ns),
             removed_ns: self.removed_ns.saturating_sub(earlier.removed_ns),
-            visits: self.visits.iter().zip(before).map(|(now, before)| now.saturating_sub(*before)).collect(),
+            visits: changes(&self.visits, &earlier.visits, |before, now| now.saturating_sub(before)),
             ..Experiment::default()
         }
     }

@@ -46,7 +46,7 @@ impl ProgressPoint {
         if let Self::Line(line) = self { Some(line) } else { None }
     }
 
-    fn addresses(&self, module: &Module) -> Vec<FileAddress> {
+    pub(super) fn addresses(&self, module: &Module) -> Vec<FileAddress> {
         let symbols = module.symbols();
         match self {
             Self::Call(_) => Vec::new(),

@@ -115,7 +115,7 @@ mod tests {
     use rand::{RngExt, SeedableRng, rngs::StdRng};
 
     fn samples(hits: impl Iterator<Item = bool>) -> VecDeque<(Owners, u64)> {
-        hits.map(|hit| (Owners { line: Some(hit.into()), function: None }, 1000)).collect()
+        hits.map(|hit| (Owners { line: Some(hit.into()), ..Owners::default() }, 1000)).collect()
     }
 
     #[test]

@@ -16,9 +16,18 @@ use layout::samples::Activity;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Doing {
     Running,
+    /// Running in the kernel, for a futex call.
+    RunningFutex,
     WaitingForThread,
     /// Waiting for a timer or a device.
     WaitingForWorld,
+}
+
+impl Doing {
+    /// Whether the thread held a core.
+    pub fn runs(self) -> bool {
+        matches!(self, Self::Running | Self::RunningFutex)
+    }
 }
 
 /// A stack, and the time that it stands for.
@@ -50,15 +59,21 @@ impl Sampler {
             let (doing, ns) = match raw.activity {
                 Activity::Perf => (Doing::Running, self.perf.sampled(raw)),
                 Activity::Tick => (Doing::Running, self.perf.ticked(raw, state) + raw.kernel_ns),
+                Activity::FutexTick => (Doing::RunningFutex, self.perf.ticked(raw, state) + raw.kernel_ns),
                 Activity::WaitForThread => (Doing::WaitingForThread, raw.ns),
                 Activity::WaitForWorld => (Doing::WaitingForWorld, raw.ns),
             };
             if ns > 0 {
-                let ns = if doing == Doing::Running { self.calibration.weigh(raw, ns) } else { ns };
+                let ns = if doing.runs() { self.calibration.weigh(raw, ns) } else { ns };
                 receive(&Sample { thread: raw.thread, site: raw.site, doing, ns, frames: &raw.frames });
             }
         });
         self.perf.close_idle();
+    }
+
+    /// Suspends the perf events, or lets them go on.
+    pub fn rest(&mut self, resting: bool) {
+        self.perf.rest(resting);
     }
 
     /// Stops the perf events, and says if many samples were lost.

@@ -89,6 +89,7 @@ pub struct Events {
     threads: HashMap<u32, Thread>,
     random: StdRng,
     swept: Instant,
+    resting: bool,
 }
 
 impl Events {
@@ -98,6 +99,7 @@ impl Events {
             threads: HashMap::new(),
             random: StdRng::seed_from_u64(seed),
             swept: Instant::now(),
+            resting: false,
         }
     }
 
@@ -107,7 +109,7 @@ impl Events {
         let (Some(event), Some(cost)) = (event, *self.cost) else { return 0 };
         let mut ns = event.period_ns;
         event.samples += 1;
-        if event.samples == SAMPLES_PER_PERIOD {
+        if event.samples >= SAMPLES_PER_PERIOD && !self.resting {
             // A change of period drops the part of the old one that has passed.
             ns += event.period_ns / 2;
             (event.samples, event.period_ns) = (0, jittered(cost, &mut self.random));
@@ -122,8 +124,12 @@ impl Events {
             || self.threads.values().filter(|it| it.event.is_some()).count() < MOST_EVENTS;
         let new = || Thread { event: None, ticks: 0, ticked_ns: 0, blocks: raw.blocks, seen: self.swept };
         let thread = self.threads.entry(raw.thread).or_insert_with(new);
-        let ns = if thread.event.is_some() { (raw.ns as f64 * (1.0 - PERF_WEIGHT)) as u64 } else { raw.ns };
+        let ns =
+            if thread.event.is_some() && !self.resting { (raw.ns as f64 * (1.0 - PERF_WEIGHT)) as u64 } else { raw.ns };
         thread.seen = self.swept;
+        if self.resting {
+            return ns;
+        }
         thread.ticks = thread.ticks.saturating_add(1);
         thread.ticked_ns = thread.ticked_ns.saturating_add(raw.ns + raw.kernel_ns);
         if thread.ticks == TICKS_PER_VERDICT
@@ -138,6 +144,15 @@ impl Events {
             (thread.ticks, thread.ticked_ns, thread.blocks) = (0, 0, raw.blocks);
         }
         ns
+    }
+
+    /// Suspends the events, or lets them go on.
+    pub fn rest(&mut self, resting: bool) {
+        if std::mem::replace(&mut self.resting, resting) != resting {
+            for event in self.threads.values().filter_map(|thread| thread.event.as_ref()) {
+                let _ = if resting { event.perf.suspend() } else { event.perf.allow(1) };
+            }
+        }
     }
 
     /// Forgets the threads that have ended or gone quiet.

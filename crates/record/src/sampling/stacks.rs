@@ -1,6 +1,6 @@
 //! Sums the samples' time by stack, and names the frames at the end.
 
-use super::{Doing, Sample};
+use super::Sample;
 use crate::session::State;
 use layout::Location;
 use profile::stacks::{self, Frame, Time};
@@ -20,7 +20,7 @@ pub struct Stacks {
 
 impl Stacks {
     pub fn add(&mut self, sample: &Sample, state: &State) {
-        let time = if sample.doing == Doing::Running {
+        let time = if sample.doing.runs() {
             Time { cpu_ns: sample.ns, blocked_ns: 0 }
         } else {
             Time { cpu_ns: 0, blocked_ns: sample.ns }

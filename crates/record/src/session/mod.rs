@@ -17,6 +17,7 @@ pub use points::Points;
 use crate::sys::segment::{Presence, Segment};
 use anyhow::{Context, Result};
 use layout::{Published, Shared};
+use profile::causal::PointKind;
 use rustix::fs::{MemfdFlags, memfd_create};
 use std::fs::File;
 use std::io::Write;
@@ -85,6 +86,13 @@ impl State {
     /// Every module that any process has loaded so far.
     pub fn modules(&self) -> Vec<Arc<Module>> {
         locked(&self.modules).clone()
+    }
+
+    /// The index of a progress point's counter, unless all are taken.
+    pub fn point(&self, kind: PointKind, name: &str) -> Option<u16> {
+        let index = self.points().counter(kind, name)?;
+        self.shared().counters[usize::from(index)].timed.store((kind != PointKind::Throughput).into(), Relaxed);
+        Some(index)
     }
 
     /// The progress points so far.

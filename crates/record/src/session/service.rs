@@ -160,7 +160,7 @@ impl Service {
             Question::ProgressPoint => {
                 let kind = PointKind::from_coz(request.numbers[0] as i32)
                     .context("it is a progress point of an unknown kind")?;
-                let counter = state.points().counter(kind, &String::from_utf8_lossy(&request.text));
+                let counter = state.point(kind, &String::from_utf8_lossy(&request.text));
                 Ok(u64::from(
                     counter.with_context(|| format!("there are more than {} progress points", layout::COUNTERS))?,
                 ) + 1)

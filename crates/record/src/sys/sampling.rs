@@ -54,6 +54,12 @@ impl SamplingEvent {
         check(unsafe { ioctls::REFRESH(self.0.as_raw_fd(), samples as _) }).map(drop)
     }
 
+    /// Disables the event until it is allowed more samples.
+    pub fn suspend(&self) -> io::Result<()> {
+        // SAFETY: the argument is a number.
+        check(unsafe { ioctls::DISABLE(self.0.as_raw_fd(), 0) }).map(drop)
+    }
+
     /// Starts a new period, of this length.
     pub fn set_period(&self, period_ns: u64) -> io::Result<()> {
         // SAFETY: the request takes a pointer to the period.

@@ -1,20 +1,23 @@
 //! The `causal` and `stacks` sections.
 
-use profile::causal::{Causal, Curve, Gain, PointKind, Ranking, TargetKind, Verdict};
+use profile::causal::{Causal, Curve, Gain, Measure, Ranking, TargetKind, Verdict};
+use profile::interval::Interval;
 use profile::stacks::Stacks;
 use serde::Serialize;
 
 #[derive(Serialize)]
 pub struct Section<'a> {
     experiments: usize,
+    outside_connections: u64,
     progress: Vec<Progress<'a>>,
 }
 
 #[derive(Serialize)]
 struct Progress<'a> {
     name: &'a str,
-    /// Whatever the point is, its rate of visits is what was measured.
-    kind: PointKind,
+    kind: &'static str,
+    paced: bool,
+    disturbance: Option<Interval>,
     visits: u64,
     period_ns: f64,
     targets: Vec<Target<'a>>,
@@ -41,12 +44,24 @@ struct Point {
 }
 
 pub fn section(causal: &Causal) -> Section<'_> {
-    Section { experiments: causal.experiments(), progress: causal.rankings().into_iter().map(progress).collect() }
+    Section {
+        experiments: causal.experiments(),
+        outside_connections: causal.outside_connections,
+        progress: causal.rankings().into_iter().map(progress).collect(),
+    }
 }
 
-fn progress(Ranking { point, period_ns, curves }: Ranking) -> Progress {
+fn progress(Ranking { point, measure, disturbance, period_ns, curves, .. }: Ranking) -> Progress {
     let targets = curves.into_iter().map(target).collect();
-    Progress { name: &point.name, kind: PointKind::Throughput, visits: point.visits, period_ns, targets }
+    Progress {
+        name: &point.name,
+        kind: if measure == Measure::Latency { "latency" } else { "throughput" },
+        paced: measure == Measure::Paced,
+        disturbance,
+        visits: point.visits,
+        period_ns,
+        targets,
+    }
 }
 
 fn target(Curve { target, gains, verdict }: Curve) -> Target {

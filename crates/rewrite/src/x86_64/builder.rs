@@ -3,7 +3,8 @@
 use super::assembler::Assembler;
 use super::calls::{Calls, Reach, Stub};
 use super::listing::Listing;
-use super::probes::Probes;
+use super::probes::{Additions, Probes};
+use super::synchronising::{self, Visited};
 use super::text::Text;
 use super::{clones, syscalls};
 use crate::{CountedModule, Island, Reason, Selection, Skipped};
@@ -33,10 +34,27 @@ impl<'a> Builder<'a> {
     /// Adds one to progress counter number `counter` each time that control passes `address`.
     /// Asking again for the same address and counter changes nothing.
     pub fn count_at(&mut self, address: FileAddress, counter: u16) -> Result<(), Skipped> {
-        self.count(address.0, counter).map_err(|reason| Skipped { address, reason })
+        self.count(address.0, counter).map(drop).map_err(|reason| Skipped { address, reason })
     }
 
-    fn count(&mut self, address: u64, counter: u16) -> Result<(), Reason> {
+    /// As [`Builder::count_at`], and has the agent stamp each visit with its virtual time.
+    pub fn time_at(&mut self, address: FileAddress, counter: u16) -> Result<(), Skipped> {
+        let additions = self.count(address.0, counter).map_err(|reason| Skipped { address, reason })?;
+        additions.visits.push(Visited::Numbered(counter));
+        Ok(())
+    }
+
+    /// Shows the agent each atomic increment, which may be a visit to one of Coz's begin or end points.
+    pub fn watch_increments(&mut self) {
+        synchronising::watch_increments(&self.text, &mut self.probes);
+    }
+
+    /// Has each thread count its `pause` instructions.
+    pub fn count_spins(&mut self) {
+        synchronising::count_spins(&self.text, &mut self.probes);
+    }
+
+    fn count(&mut self, address: u64, counter: u16) -> Result<&mut Additions, Reason> {
         let range = self.text.range_of(address).ok_or(Reason::NoFunction)?;
         let listing = Listing::of_ranges(&self.text, &[range]).remove(0)?;
         if listing.has_unknown_targets {
@@ -45,11 +63,11 @@ impl<'a> Builder<'a> {
         let index = listing.index_of(address).ok_or(Reason::InsideInstruction)?;
         let first = index - (1..=index).rev().take_while(|&at| listing.continues_block(at)).count();
         let last = index + (index + 1..).take_while(|&at| listing.continues_block(at)).count();
-        let counters = &mut self.probes.displace(&listing, first..=last)?.counters;
-        if !counters.contains(&(address, counter)) {
-            counters.push((address, counter));
+        let additions = self.probes.displace(&listing, first..=last)?;
+        if !additions.counters.contains(&(address, counter)) {
+            additions.counters.push((address, counter));
         }
-        Ok(())
+        Ok(additions)
     }
 
     /// Leads the calls through each of `imports`, which are sorted by slot, to its stub. Says of each what is missed.

@@ -7,6 +7,7 @@ mod clones;
 mod listing;
 mod probes;
 mod scan;
+mod synchronising;
 mod syscalls;
 mod text;
 mod unwind;

@@ -3,6 +3,7 @@
 use super::assembler::{Assembler, JUMP, JUMP_LENGTH, movable};
 use super::calls::Calls;
 use super::listing::Listing;
+use super::synchronising::{self, Visited};
 use super::syscalls::{self, Syscall};
 use super::text::{Text, falls_through, is_call, is_padding};
 use crate::Reason;
@@ -21,6 +22,10 @@ pub struct Additions {
     pub counters: Vec<(u64, u16)>,
     /// What becomes of it, if it makes a system call.
     pub syscall: Option<Syscall>,
+    /// It is a `pause` that is counted.
+    pub spins: bool,
+    /// The counters whose visits are stamped before it.
+    pub visits: Vec<Visited>,
 }
 
 /// The probes of one module.

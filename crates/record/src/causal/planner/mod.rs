@@ -3,9 +3,15 @@
 //! Experiments go in pairs between baselines, so each has one next to it and shares both with one other. Targets get
 //! them in proportion to the square root of their heat, by apportionment and not by lot. Each deals its speed-ups
 //! from shuffled decks, so that a curve fills in as few experiments as it has points.
+//!
+//! The results steer too. A target that cannot gain much gets fewer experiments, and one experiment on a function
+//! rules out all its lines. Once a curve is whole, the speed-ups near its knee come more often.
+
+mod lessons;
 
 use super::targets::TargetId;
-use profile::causal::RANKING_PERCENT;
+use lessons::{Lessons, Yardstick};
+use profile::causal::{Experiment, RANKING_PERCENT};
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
@@ -21,18 +27,31 @@ const EXPLORATION: f64 = 0.05;
 const LASTING: f64 = 0.98;
 const RECENT: f64 = 0.5;
 
+/// A target is ruled out when it surely gains less than this.
+const WORTHWHILE: f64 = 0.02;
+/// What is left of the priority of a target that is ruled out, and of one that is surely not the best.
+const RULED_OUT: f64 = 0.15;
+const OUTRANKED: f64 = 0.6;
+/// Every so many baselines are followed by a stretch in which the hooks rest.
+const BASELINES_PER_REST: u32 = 8;
+
 /// One virtual speed-up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Trial {
     /// A baseline needs none.
     pub target: Option<TargetId>,
     pub percent: u8,
+    /// It is a stretch in which the hooks rest.
+    pub undisturbed: bool,
 }
 
 #[derive(Default)]
 struct Candidate {
     lasting_heat: f64,
     recent_heat: f64,
+    /// The target that it is a part of, and cannot gain more than.
+    whole: Option<TargetId>,
+    lessons: Lessons,
     tried: u32,
     /// The last is next.
     deck: Vec<u8>,
@@ -43,35 +62,52 @@ pub struct Planner {
     fixed_percent: Option<u8>,
     candidates: BTreeMap<TargetId, Candidate>,
     since_baseline: u32,
+    /// The baselines since the last rest, if there are to be any.
+    since_rest: Option<u32>,
+    yardstick: Yardstick,
     /// The lasting and the recent heat of a target that gains one with each experiment.
     unit_heat: (f64, f64),
 }
 
 impl Planner {
-    pub fn new(seed: u64, fixed_percent: Option<u8>) -> Self {
+    /// With `rests`, undisturbed stretches are planned too.
+    pub fn new(seed: u64, fixed_percent: Option<u8>, rests: bool) -> Self {
         let (random, since_baseline) = (StdRng::seed_from_u64(seed), BETWEEN_BASELINES);
-        Self { random, fixed_percent, candidates: BTreeMap::new(), since_baseline, unit_heat: (1.0, 1.0) }
+        let (candidates, yardstick) = Default::default();
+        Self {
+            random,
+            fixed_percent,
+            candidates,
+            since_baseline,
+            since_rest: rests.then_some(0),
+            yardstick,
+            unit_heat: (1.0, 1.0),
+        }
     }
 
-    /// Notes time spent in `target`, which may be chosen.
-    pub fn warm(&mut self, target: TargetId, ns: f64) {
+    /// Notes time spent in `target`, which may be chosen and may be a part of a `whole`.
+    pub fn warm(&mut self, target: TargetId, whole: Option<TargetId>, ns: f64) {
         let candidate = self.candidates.entry(target).or_default();
+        candidate.whole = whole;
         candidate.lasting_heat += ns;
         candidate.recent_heat += ns;
     }
 
-    /// Starts afresh with a baseline, when the program has started or has been making no progress.
+    /// Starts afresh when the program has begun to make progress: with a baseline, and with what runs from now on.
     pub fn resume(&mut self) {
         self.since_baseline = BETWEEN_BASELINES;
-    }
-
-    /// Forgets the heat of what the program did before it made progress.
-    pub fn cool(&mut self) {
         self.candidates.values_mut().for_each(|candidate| candidate.recent_heat = 0.0);
     }
 
     /// The next experiment.
     pub fn next(&mut self) -> Trial {
+        if let Some(since_rest) = self.since_rest.as_mut().filter(|_| self.since_baseline == 0) {
+            *since_rest = (*since_rest + 1) % BASELINES_PER_REST;
+            if *since_rest == 0 {
+                self.since_baseline = BETWEEN_BASELINES;
+                return Trial { undisturbed: true, ..Trial::default() };
+            }
+        }
         let target = if self.since_baseline < BETWEEN_BASELINES { self.choose() } else { None };
         self.since_baseline = if target.is_some() { self.since_baseline + 1 } else { 0 };
         for candidate in self.candidates.values_mut() {
@@ -79,7 +115,19 @@ impl Planner {
             candidate.recent_heat *= RECENT;
         }
         self.unit_heat = (self.unit_heat.0 * LASTING + 1.0, self.unit_heat.1 * RECENT + 1.0);
-        Trial { target, percent: target.map_or(0, |target| self.deal(target)) }
+        Trial { target, percent: target.map_or(0, |target| self.deal(target)), undisturbed: false }
+    }
+
+    /// Takes in the result of the last experiment.
+    pub fn learn(&mut self, experiment: &Experiment) {
+        let Experiment { target, percent, .. } = *experiment;
+        if experiment.is_baseline() {
+            self.yardstick.learn(experiment);
+        } else if experiment.removed_ns == 0 {
+            self.retry(Trial { target, percent, undisturbed: false });
+        } else if let Some(candidate) = target.and_then(|target| self.candidates.get_mut(&target)) {
+            candidate.lessons.learn(experiment, &self.yardstick);
+        }
     }
 
     /// Puts back the speed-up of an experiment that measured nothing, so that the curve gets no gap.
@@ -96,9 +144,22 @@ impl Planner {
         if self.random.random_bool(EXPLORATION) {
             return running.choose(&mut self.random).map(|(target, _)| **target);
         }
+        let bounds = |it: &Candidate| it.lessons.bounds(&self.yardstick);
+        let best = running.iter().filter_map(|(_, it)| bounds(it)).map(|(least, _)| least).fold(0.0, f64::max);
+        let promise = |it: &Candidate| {
+            let whole = it.whole.and_then(|whole| self.candidates.get(&whole));
+            let most =
+                [Some(it), whole].into_iter().flatten().filter_map(bounds).map(|(_, most)| most).fold(1.0, f64::min);
+            match most {
+                ..WORTHWHILE => RULED_OUT,
+                _ if most < best => OUTRANKED,
+                _ => 1.0,
+            }
+        };
         // The jitter keeps the order from locking on to a rhythm of the program.
-        let mut priority =
-            |it: &Candidate| heats(it).0.sqrt() / f64::from(it.tried + 2) * self.random.random_range(0.8..1.2);
+        let mut priority = |it: &Candidate| {
+            promise(it) * heats(it).0.sqrt() / f64::from(it.tried + 2) * self.random.random_range(0.8..1.2)
+        };
         let ranked = running.into_iter().map(|(&target, candidate)| (priority(candidate), target));
         ranked.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, target)| target)
     }
@@ -108,6 +169,13 @@ impl Planner {
         candidate.tried += 1;
         if candidate.deck.is_empty() {
             let mut levels: Vec<u8> = (0..=100).step_by(PERCENT_STEP).skip(1).collect();
+            if let Some(knee) = candidate.lessons.knee() {
+                let near = levels
+                    .iter()
+                    .copied()
+                    .filter(|&level| (f64::from(level) - knee).abs() <= 1.5 * PERCENT_STEP as f64);
+                levels.extend(near.collect::<Vec<u8>>().repeat(2));
+            }
             levels.shuffle(&mut self.random);
             let others = levels.into_iter().filter(|&level| level != RANKING_PERCENT);
             let first = [RANKING_PERCENT].repeat(if candidate.tried == 1 { RANKING_FIRST } else { 0 });

@@ -14,15 +14,18 @@ struct Line {
     efficiency: f64,
     /// The experiments during which it runs.
     phase: Range<usize>,
+    /// The speed-up beyond which it saves no more.
+    knee: f64,
+    whole: Option<u32>,
 }
 
 fn line(presence: f64, efficiency: f64) -> Line {
-    Line { presence, efficiency, phase: 0..usize::MAX }
+    Line { presence, efficiency, phase: 0..usize::MAX, knee: 1.0, whole: None }
 }
 
 /// Runs so many experiments on a machine whose speed drifts by 10% and jumps about by up to `noise`.
 fn simulate(lines: &[Line], count: usize, noise: f64, seed: u64, fixed: Option<u8>) -> Causal {
-    let (mut planner, mut random) = (Planner::new(seed, fixed), StdRng::seed_from_u64(!seed));
+    let (mut planner, mut random) = (Planner::new(seed, fixed, false), StdRng::seed_from_u64(!seed));
     let mut targets: Vec<Target> = (0..lines.len())
         .map(|number| Target {
             kind: TargetKind::Line,
@@ -36,29 +39,31 @@ fn simulate(lines: &[Line], count: usize, noise: f64, seed: u64, fixed: Option<u
         .collect();
     let mut series = Vec::new();
     for step in 0..count {
-        let Trial { target, percent } = planner.next();
+        let Trial { target, percent, .. } = planner.next();
         let length = LENGTH_NS * (1.0 + 0.1 * (step as f64 / 30.0).sin());
         let time_in = |line: &Line| if line.phase.contains(&step) { line.presence * length } else { 0.0 };
         for (number, line) in lines.iter().enumerate().filter(|(_, line)| time_in(line) > 0.0) {
-            planner.warm(number as u32, time_in(line));
+            planner.warm(number as u32, line.whole, time_in(line));
             targets[number].present_ns += time_in(line) as u64;
             targets[number].samples += (time_in(line) / 1e6).ceil() as u64;
         }
         let chosen = target.map(|target| &lines[target as usize]);
         let removed = chosen.map_or(0.0, |line| time_in(line) * f64::from(percent) / 100.0);
-        let real = length * (1.0 + noise * random.random_range(-1.0..1.0))
-            + removed * (1.0 - chosen.map_or(0.0, |line| line.efficiency));
-        series.push(Experiment {
-            target,
-            percent,
-            real_ns: real as u64,
-            inserted_ns: removed as u64,
-            removed_ns: removed as u64,
-            visits: vec![VISITS as u64],
-        });
+        let saved = chosen.map_or(0.0, |line| removed.min(time_in(line) * line.knee) * line.efficiency);
+        let real_ns = (length * (1.0 + noise * random.random_range(-1.0..1.0)) + removed - saved) as u64;
+        let (inserted_ns, removed_ns, visits) = (removed as u64, removed as u64, vec![VISITS as u64]);
+        let experiment =
+            Experiment { target, percent, real_ns, inserted_ns, removed_ns, visits, ..Experiment::default() };
+        planner.learn(&experiment);
+        series.push(experiment);
     }
-    let points = vec![Point { name: "op".into(), kind: PointKind::Throughput, visits: VISITS as u64 * count as u64 }];
-    Causal { points, targets, series: vec![series] }
+    let points = vec![Point {
+        name: "op".into(),
+        kind: PointKind::Throughput,
+        visits: VISITS as u64 * count as u64,
+        timed: false,
+    }];
+    Causal { points, targets, series: vec![series], ..Causal::default() }
 }
 
 fn tries(causal: &Causal, target: u32) -> usize {
@@ -171,4 +176,33 @@ fn one_wild_experiment_does_not_put_a_target_first() {
     let curves = &causal.rankings()[0].curves;
     assert_eq!((curves[0].target.name.as_str(), curves[1].verdict), ("0", Verdict::TooLittleData));
     assert!(curves[1].headline().share.value < 0.051);
+}
+
+#[test]
+fn a_function_that_gains_nothing_rules_its_lines_out() {
+    let spent_on_lines = |whole| {
+        let idle = (0..19).map(|_| Line { whole, ..line(1.0 / 19.0, 0.0) });
+        let lines: Vec<Line> = [line(1.0, 0.0), line(0.09, 1.0)].into_iter().chain(idle).collect();
+        let runs = (0..20).map(|seed| simulate(&lines, 60, 0.01, seed, None));
+        runs.map(|causal| (2..21).map(|line| tries(&causal, line)).sum::<usize>()).sum::<usize>()
+    };
+    assert!(spent_on_lines(Some(0)) * 3 < spent_on_lines(None) * 2);
+}
+
+#[test]
+fn a_whole_curve_is_refined_near_its_knee() {
+    let causal = simulate(&[Line { knee: 0.3, ..line(0.8, 1.0) }], 600, 0.02, 4, None);
+    let count = |percent| causal.series[0].iter().filter(|it| it.percent == percent).count();
+    assert!(count(30) > 2 * count(90) && count(90) > 3, "{} and {}", count(30), count(90));
+}
+
+#[test]
+fn the_hooks_rest_between_two_baselines() {
+    let mut planner = Planner::new(1, None, true);
+    let trials: Vec<Trial> = (0..200).map(|_| (planner.warm(0, None, 1.0), planner.next()).1).collect();
+    let rests: Vec<&[Trial]> = trials.windows(3).filter(|three| three[1].undisturbed).collect();
+    assert!(
+        (5..12).contains(&rests.len())
+            && rests.iter().all(|three| three[0] == Trial::default() && three[2] == three[0])
+    );
 }

@@ -1,0 +1,116 @@
+//! Latency between a begin and an end point, and the other probes that causal profiling adds to a module.
+
+use super::ProgressPoint;
+use crate::session::{Instrument, Module, State};
+use layout::FileAddress;
+use layout::latency::{in_flight, lead};
+use profile::causal::PointKind;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// How far the visits to a point may be from its stamps, since the two are not added at once.
+const UNSTAMPED: i64 = 2;
+
+/// `BEGIN,END`: each request passes the one place and later the other.
+#[derive(Clone, Debug)]
+pub struct LatencyPoints([ProgressPoint; 2]);
+
+impl FromStr for LatencyPoints {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        // A template's arguments have commas too.
+        let mut splits = text.match_indices(',').map(|(at, _)| (&text[..at], &text[at + 1..]));
+        let points = splits.find_map(|(begin, end)| Some([begin.parse().ok()?, end.parse().ok()?]));
+        points.map(Self).ok_or_else(|| "write it as BEGIN,END, each fn:NAME, call:SYMBOL or FILE:LINE".into())
+    }
+}
+
+impl fmt::Display for LatencyPoints {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{},{}", self.0[0], self.0[1])
+    }
+}
+
+impl LatencyPoints {
+    pub(super) fn places(&self) -> &[ProgressPoint; 2] {
+        &self.0
+    }
+
+    /// Fails if no module of the run had one of the places.
+    pub(super) fn check_found(&self, state: &State) -> anyhow::Result<()> {
+        let modules = state.modules();
+        let missing = self.0.iter().find(|place| modules.iter().all(|module| entries(place, module).is_empty()));
+        missing.map_or(Ok(()), |place| {
+            anyhow::bail!("{place} matches no code. Check the name; it may have been inlined or stripped")
+        })
+    }
+}
+
+/// Where to stamp `place`. A call is stamped at the library function's entry.
+fn entries(place: &ProgressPoint, module: &Module) -> Vec<FileAddress> {
+    let ProgressPoint::Call(name) = place else { return place.addresses(module) };
+    let mut exports = module.elf.exports();
+    exports.retain(|export| export.name == name && !export.is_indirect);
+    exports.dedup_by_key(|export| export.address);
+    exports.iter().map(|export| export.address).collect()
+}
+
+/// Adds to `others` the probes for spinning, for `spans`, and for the begin and end points of Coz's annotations.
+pub fn instrument(spans: &[LatencyPoints], mut others: Instrument) -> Instrument {
+    let spans = spans.to_vec();
+    Box::new(move |module, builder, state| {
+        others(module, builder, state);
+        for span in &spans {
+            for (place, kind) in span.0.iter().zip([PointKind::Begin, PointKind::End]) {
+                let Some(counter) = state.point(kind, &span.to_string()) else { return };
+                for skipped in entries(place, module).into_iter().filter_map(|at| builder.time_at(at, counter).err()) {
+                    state.note(format!(
+                        "{place} is not counted in {} at {skipped}. Choose a place nearby.",
+                        module.name()
+                    ));
+                }
+            }
+        }
+        if module.elf.mentions("_coz_get_counter") {
+            builder.watch_increments();
+        }
+        builder.count_spins();
+    })
+}
+
+/// The counters of the begin and the end point that point number `end` closes.
+fn counters(state: &State, end: usize) -> Option<[&layout::Counter; 2]> {
+    let points = state.points();
+    let (_, name) = points.all().get(end).filter(|(kind, _)| *kind == PointKind::End)?;
+    let begin = points.all().iter().position(|point| point.0 == PointKind::Begin && point.1 == *name)?;
+    Some([begin, end].map(|index| &state.shared().counters[index]))
+}
+
+/// Per point, the time in flight of the requests that it ends, as [`in_flight`] has it.
+pub fn read(state: &State, points: usize, virtual_ns: u64) -> Vec<u64> {
+    let of = |[begin, end]: [&layout::Counter; 2]| {
+        in_flight(begin.stamps.load(Relaxed), end.stamps.load(Relaxed), virtual_ns)
+    };
+    (0..points).map(|end| counters(state, end).map_or(0, of)).collect()
+}
+
+/// Whether the latency up to point number `end` was measured. If it should have been and was not, says why.
+pub fn is_timed(state: &State, end: usize) -> bool {
+    let Some(pair) = counters(state, end) else { return false };
+    let [(begins, begin_stamps), (ends, end_stamps)] =
+        pair.map(|it| (it.visits.load(Relaxed), it.stamps.load(Relaxed)));
+    let threads = i64::from(state.shared().ledger.threads.load(Relaxed));
+    let why =
+        if [lead(begins, begin_stamps), lead(ends, end_stamps)].iter().any(|lead| lead.abs() > UNSTAMPED * threads) {
+            "not every place that counts it could take a probe. Name the places with --latency".into()
+        } else if ends > begins || begins - ends > ends / 10 + 100 {
+            format!("{begins} requests began and {ends} ended. Each must pass both points once")
+        } else {
+            return true;
+        };
+    let name = state.points().all()[end].1.clone();
+    state.note(format!("The latency of \"{name}\" was not measured, only its rate: {why}."));
+    false
+}
