@@ -4,15 +4,15 @@
 
 mod scenarios;
 
-use scenarios::{SCENARIOS, Scenario};
+use scenarios::{RUNTIMES, SCENARIOS, Scenario};
 use std::path::Path;
 use std::process::Command;
 use testkit::ratios::{Invocation, figure_ratios};
 use testkit::{Condition, Desk, marked_line, require};
 
 const PROFILING_SECONDS: &str = "4";
-const TRUTH_RUNS: usize = 5;
-const TRUTH_SECONDS: &str = "0.2";
+const TRUTH_RUNS: usize = 7;
+const TRUTH_SECONDS: &str = "0.12";
 
 /// Percent of the time per operation that halving one line saves.
 struct Row {
@@ -52,8 +52,12 @@ fn main() {
 
 fn measure(desk: &Desk, scenario: &Scenario, with_peer: bool) -> [Row; 2] {
     let source = format!("tests/programs/truth/{}", scenario.source);
-    // Debian's Coz reads no later DWARF, which is what rustc writes anyway.
-    let program = desk.folder.compile(&source, if source.ends_with(".c") { &["-gdwarf-4"] } else { &[] });
+    let program = match scenario.source {
+        RUNTIMES => testkit::build_member("runtimes"),
+        // Debian's Coz reads no later DWARF, which is what rustc writes anyway.
+        name if name.ends_with(".c") => desk.folder.compile(&source, &["-gdwarf-4", "-fopenmp"]),
+        _ => desk.folder.compile(&source, &[]),
+    };
     let alone = scenario
         .environment
         .iter()
@@ -101,7 +105,12 @@ fn coz(desk: &Desk, program: &Path, line: &str, scenario: &Scenario) -> f64 {
         let sum = |key: &str| {
             profile.split_whitespace().filter_map(|field| field.strip_prefix(key)?.parse::<f64>().ok()).sum::<f64>()
         };
-        sum("duration=") / sum("delta=")
+        match sum("arrivals=") {
+            0.0 => sum("duration=") / sum("delta="),
+            arrivals => {
+                sum("difference=") / profile.matches("latency-point").count() as f64 * sum("duration=") / arrivals
+            }
+        }
     };
     Some(100.0 * (1.0 - period("50", PROFILING_SECONDS) / period("0", "1.5")))
         .filter(|gain| gain.is_finite())

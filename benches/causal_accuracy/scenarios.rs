@@ -12,6 +12,9 @@ const fn scenario(name: &'static str, source: &'static str, environment: &'stati
     Scenario { name, source, environment, suffix: "" }
 }
 
+/// The one source that Cargo builds.
+pub const RUNTIMES: &str = "../../../crates/runtimes/src/main.rs";
+
 pub const SCENARIOS: &[Scenario] = &[
     scenario("barrier", "barrier.c", &[]),
     scenario("queue", "pipeline.c", &[("MODE", "queue")]),
@@ -28,4 +31,16 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario("crowded", "lock.c", &[("MODE", "crowded")]),
     scenario("tiny-lock", "lock.c", &[("GRAIN", "0.005")]),
     scenario("cold", "cold.c", &[]),
+    scenario("semaphore", "handoff.c", &[]),
+    scenario("forked", "handoff.c", &[("MODE", "forked")]),
+    scenario("spawned", "handoff.c", &[("MODE", "spawned")]),
+    scenario("rwlock", "rwlock.c", &[]),
+    scenario("openmp", "openmp.c", &[]),
+    scenario("rayon", RUNTIMES, &[("MODE", "rayon")]),
+    scenario("tokio", RUNTIMES, &[("MODE", "tokio")]),
+    scenario("uneven", "uneven.c", &[]),
+    scenario("paced", "paced.c", &[]),
+    scenario("paced-relative", "paced.c", &[("MODE", "relative")]),
+    scenario("disk", "disk.c", &[]),
+    scenario("latency", "latency.c", &[]),
 ];

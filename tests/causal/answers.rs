@@ -2,7 +2,7 @@
 
 use crate::{BARRIER, Desk, PHASES, number};
 use std::process::Command;
-use testkit::{Condition, marked_line, repository, require, succeed};
+use testkit::{Condition, build_member, marked_line, repository, require, succeed};
 
 fn has(names: &[String], line: &str) -> bool {
     names.iter().any(|name| name.ends_with(&format!("/{line}")))
@@ -66,13 +66,9 @@ fn a_line_gains_no_more_than_its_phase() {
 #[test]
 fn the_example_is_profiled_through_cargo_run() {
     let desk = Desk::new();
-    let cargo = |verb: &str| {
-        let manifest = repository("Cargo.toml").display().to_string();
-        [env!("CARGO"), verb, "--quiet", "--release", "--package", "example", "--manifest-path", &manifest]
-            .map(String::from)
-    };
-    succeed(Command::new(env!("CARGO")).args(&cargo("build")[1..]));
-    let said = succeed(desk.command(["causal", "--"]).args(cargo("run")));
+    build_member("example");
+    let cargo = [env!("CARGO"), "run", "--quiet", "--release", "--package", "example", "--manifest-path"];
+    let said = succeed(desk.command(["causal", "--"]).args(cargo).arg(repository("Cargo.toml")));
     assert!(said.stdout.starts_with(b"Encoded "));
     assert_eq!(desk.json()["causal"]["progress"][0]["name"], "frame");
     let (names, source) = (desk.names(), "crates/example/src/main.rs");
@@ -106,9 +102,7 @@ fn library_time_belongs_to_the_users_line_and_stacks_are_kept() {
 
     desk.causal("--source-scope %/bits/stl_algo.h -- ./annotated", &[]);
     assert!(
-        desk.targets()
-            .iter()
-            .all(|it| it["kind"] == "function" || it["name"].as_str().unwrap().contains("stl_algo.h:"))
+        desk.targets().iter().all(|it| it["kind"] != "line" || it["name"].as_str().unwrap().contains("stl_algo.h:"))
     );
     desk.causal("--fixed-function serve -- ./annotated", &[]);
     assert_eq!(desk.names(), ["shop::serve"]);
@@ -177,5 +171,52 @@ fn whole_runs_of_a_stripped_program_rank_its_functions() {
     let mut whyprof = desk.command("causal --end-to-end --runs 7 -- pigz -p2 -n".split(' '));
     assert!(succeed(whyprof.stdin(std::fs::File::open(&input).unwrap())).stdout == alone.repeat(7));
     assert_eq!(desk.json()["causal"]["experiments"], 7);
-    assert!(desk.targets().iter().all(|target| target["kind"] == "function") && desk.names()[0].starts_with("pigz+0x"));
+    let names = desk.names();
+    assert!(names.iter().any(|name| name.starts_with("pigz+0x")) && names.contains(&"deflate".into()), "{names:?}");
+}
+
+#[test]
+fn functions_and_library_calls_are_told_apart_by_their_callers() {
+    let desk = Desk::new();
+    desk.folder.compile("tests/programs/causal/callers.c", &[]);
+    for (kind, wanted) in [("calls", "memset"), ("functions", "shared")] {
+        desk.causal(&format!("--targets {kind} -- ./callers"), &[("SECS", "2.5")]);
+        let (names, targets) = (desk.names(), desk.targets());
+        assert!(
+            ["", " from idle", " from critical"].iter().all(|from| names.contains(&format!("{wanted}{from}"))),
+            "{names:?}"
+        );
+        assert!(targets.iter().all(|target| kind.starts_with(target["kind"].as_str().unwrap())));
+    }
+    succeed(&mut desk.command(["causal", "--fixed-function", "memset from idle", "--", "./callers"]));
+    assert_eq!(desk.names(), ["memset from idle"]);
+}
+
+#[test]
+fn latency_is_what_the_program_itself_measures() {
+    let desk = Desk::new();
+    desk.folder.compile("tests/programs/truth/latency.c", &[]);
+    let said =
+        desk.causal("--fixed-speedup 0 --latency fn:request_begins,fn:request_ends -- ./latency", &[("SECS", "2")]);
+    let (own, report): (f64, _) = (said.stdout.trim().parse().unwrap(), desk.json());
+    let points = report["causal"]["progress"].as_array().unwrap();
+    assert_eq!(points.len(), 2);
+    for point in points {
+        // Baselines cover only a part of the run.
+        assert!(
+            point["kind"] == "latency" && (number(&point["period_ns"]) / own).ln().abs() < 0.6,
+            "{own} against {point}"
+        );
+    }
+}
+
+#[test]
+fn a_loop_that_sleeps_until_deadlines_is_known_to_be_paced() {
+    let desk = Desk::new();
+    desk.folder.compile("tests/programs/truth/paced.c", &[]);
+    desk.folder.compile("tests/programs/truth/offcpu.c", &[]);
+    for (program, mode, paced) in [("paced", "absolute", true), ("offcpu", "sleep", false)] {
+        desk.causal(&format!("-- ./{program}"), &[("MODE", mode), ("GRAIN", "0.1")]);
+        assert_eq!(desk.json()["causal"]["progress"][0]["paced"], paced, "{program}");
+    }
 }

@@ -92,3 +92,16 @@ fn the_doctor_says_what_a_lack_costs() {
     );
     assert!(said.stdout.contains("perf_event_paranoid"));
 }
+
+#[test]
+fn load_from_outside_the_process_tree_is_pointed_out() {
+    let desk = Desk::new();
+    desk.folder.compile("tests/programs/causal/server.c", &[]);
+    let server = desk.command(["causal", "--", "./server"]).stderr(Stdio::piped()).spawn().unwrap();
+    succeed(Command::new(desk.folder.path().join("server")).arg("client").current_dir(desk.folder.path()));
+    assert!(
+        String::from_utf8(server.wait_with_output().unwrap().stderr).unwrap().contains("The load came from outside")
+    );
+    succeed(&mut desk.command(["causal", "--", "sh", "-c", "./server & ./server client; wait"]));
+    assert_eq!(desk.json()["causal"]["outside_connections"], 0);
+}

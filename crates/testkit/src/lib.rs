@@ -9,4 +9,4 @@ pub mod ratios;
 
 pub use desk::{Condition, Desk, Said, marked_line};
 pub use packages::{is_root, require};
-pub use programs::{Folder, awkward, repository, succeed};
+pub use programs::{Folder, awkward, build_member, repository, succeed};

@@ -63,6 +63,16 @@ impl Folder {
     }
 }
 
+/// Has Cargo build a program of the workspace for release, and returns its path.
+#[track_caller]
+pub fn build_member(package: &str) -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(repository("")).args(["build", "--release", "--message-format=json", "--package", package]);
+    let messages = succeed(&mut cargo).stdout;
+    let messages = serde_json::Deserializer::from_slice(&messages).into_iter::<serde_json::Value>().flatten();
+    messages.filter_map(|message| message["executable"].as_str().map(PathBuf::from)).last().unwrap()
+}
+
 /// Builds `tests/programs/awkward` in `folder` and lists its programs. Run from there, each prints `OK`.
 pub fn awkward(folder: &Folder) -> Vec<PathBuf> {
     require(&["g++"]);

@@ -6,8 +6,8 @@ mod rules;
 mod table;
 
 pub(crate) use plt::{SECTIONS as PLT_SECTIONS, stub_target};
-pub(crate) use rules::Machine;
 pub(crate) use resolvers::implementations;
+pub(crate) use rules::Machine;
 pub(crate) use table::unwind_table;
 
 /// The `e_machine` of programs that can take the agent.

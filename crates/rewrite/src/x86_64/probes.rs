@@ -130,8 +130,10 @@ impl Probes {
 
     /// Emits the progress points that count `instruction`.
     pub fn emit_counts(&self, instruction: &Instruction, code: &mut Assembler) {
-        let counters = self.additions.get(&instruction.ip()).into_iter().flat_map(|it| &it.counters);
-        counters.for_each(|&(_, counter)| emit_count(counter, code));
+        if let Some(additions) = self.additions.get(&instruction.ip()) {
+            synchronising::emit(additions, code);
+            additions.counters.iter().for_each(|&(_, counter)| emit_count(counter, code));
+        }
     }
 
     /// Emits the hooked form of `instruction`, if it has one.
