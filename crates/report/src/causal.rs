@@ -162,7 +162,7 @@ fn hottest(document: &mut Document, causal: &Causal, detail: Detail) {
     if targets.is_empty() {
         return document.line(
             Tone::Neutral,
-            "No running time was sampled: the program ran for too short a time, or only waited.".into(),
+            "No running time was sampled: the measurement was too short, or the program only waited. See also `whyprof doctor`.".into(),
         );
     }
     document.heading(format!("Where the time went (about {} of CPU time, from samples)", duration(total_ns)));
@@ -233,7 +233,7 @@ fn verdict(verdict: Verdict) -> &'static str {
     match verdict {
         Verdict::Helps => "helps",
         Verdict::Contention => "contention",
-        Verdict::NoEffect => "no effect",
+        Verdict::NoGain => "no gain",
         Verdict::TooLittleData => "too little data",
     }
 }

@@ -60,8 +60,8 @@ pub enum Verdict {
     Helps,
     /// Its slope is surely negative: the faster it runs, the more it gets in the way.
     Contention,
-    /// Whatever it does is negligible.
-    NoEffect,
+    /// Whatever it gains is negligible.
+    NoGain,
     /// The experiments are too few or too noisy to say.
     TooLittleData,
 }
@@ -124,15 +124,14 @@ fn curve<'a>(compared: &Compared, target: &'a Target, outcomes: &[Outcome], conv
     let mut curve = Curve { target, gains, verdict: Verdict::TooLittleData };
     let headline = curve.headline();
     // All speed-ups together give the slope, here scaled to the headline's.
-    if let Some(slope) = estimator.gain(outcomes, f64::from(headline.percent) / 100.0)
-        && curve.experiments() >= ENOUGH_EXPERIMENTS
-    {
-        curve.verdict = match headline.share {
-            gain if gain.low > 0.0 => Verdict::Helps,
-            _ if slope.high < 0.0 && slope.value < -NEGLIGIBLE => Verdict::Contention,
-            gain if gain.high < NEGLIGIBLE || slope.high < NEGLIGIBLE => Verdict::NoEffect,
-            _ => Verdict::TooLittleData,
-        };
-    }
+    let slope = estimator
+        .gain(outcomes, f64::from(headline.percent) / 100.0)
+        .filter(|_| curve.experiments() >= ENOUGH_EXPERIMENTS);
+    curve.verdict = match (headline.share, slope) {
+        (gain, _) if gain.low > 0.0 => Verdict::Helps,
+        (_, Some(slope)) if slope.high < 0.0 && slope.value < -NEGLIGIBLE => Verdict::Contention,
+        (gain, Some(_)) if gain.high < NEGLIGIBLE => Verdict::NoGain,
+        _ => Verdict::TooLittleData,
+    };
     curve
 }

@@ -62,7 +62,7 @@ impl<'a> Estimator<'a> {
         }
         let presence = target.present_ns as f64 / compared.total;
         let presence_variance = (1.0 - presence).max(0.25) / (target.samples as f64).max(1.0);
-        let experiments = levels.iter().map(|level| level.len()).sum();
+        let experiments = levels.iter().copied().flatten().filter(|it| it.removed > 0.0).count();
         Self { compared, experiments, convoy_share, presence, presence_variance, noise: squares / freedom, freedom }
     }
 

@@ -95,6 +95,9 @@ pub fn record(program: &Program, options: &Options, mut show: impl FnMut(Status)
         if failed && run < options.runs && !interrupt::requested() {
             session.note(format!("Run {run} ended with status {}, so no more were made.", status.unwrap_or(0)));
         }
+        if let Some(status @ 1..) = status.filter(|_| run == 2 && !failed) {
+            session.note(format!("The runs end with status {status}. If that is a failure, it is what was measured."));
+        }
         if failed || run >= options.runs || interrupt::requested() {
             break running;
         }

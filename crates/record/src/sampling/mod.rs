@@ -56,10 +56,10 @@ impl Sampler {
     /// Hands on the samples that have come since the last call.
     pub fn drain(&mut self, state: &State, mut receive: impl FnMut(&Sample)) {
         self.reader.drain(&state.shared().samples, |raw| {
+            let running_ns = self.perf.weigh(raw, state);
             let (doing, ns) = match raw.activity {
-                Activity::Perf => (Doing::Running, self.perf.sampled(raw)),
-                Activity::Tick => (Doing::Running, self.perf.ticked(raw, state) + raw.kernel_ns),
-                Activity::FutexTick => (Doing::RunningFutex, self.perf.ticked(raw, state) + raw.kernel_ns),
+                Activity::Perf | Activity::Tick => (Doing::Running, running_ns),
+                Activity::FutexTick => (Doing::RunningFutex, running_ns),
                 Activity::WaitForThread => (Doing::WaitingForThread, raw.ns),
                 Activity::WaitForWorld => (Doing::WaitingForWorld, raw.ns),
             };

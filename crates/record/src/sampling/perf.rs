@@ -7,6 +7,7 @@
 use super::ring::Raw;
 use crate::session::State;
 use crate::sys::sampling::SamplingEvent;
+use layout::samples::Activity;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use std::cell::LazyCell;
@@ -24,8 +25,13 @@ const PERF_WEIGHT: f64 = 0.6;
 const SAMPLES_PER_PERIOD: u32 = 16;
 /// How far a thread may get ahead of `record`.
 const SAMPLES_IN_HAND: u32 = 256;
-/// A thread's switches are judged over this many ticks.
-const TICKS_PER_VERDICT: u32 = 4;
+/// A thread is judged each time that it has run for this long.
+const VERDICT_NS: u64 = 12_000_000;
+/// Ticks are aliased when they miss a thread's time by a quarter, and by this many times their own scatter on top.
+const ALIASED_SIGMAS: f64 = 3.0;
+const LONGEST_TICK_NS: f64 = 4e6;
+/// Such a thread's switches may take this many budgets, since nothing else sees it rightly.
+const ALIASED_BUDGETS: f64 = 5.0;
 const MOST_EVENTS: usize = 256;
 const IDLE: Duration = Duration::from_secs(2);
 
@@ -69,15 +75,30 @@ impl SampleCost {
 
 struct Thread {
     event: Option<Event>,
-    /// Ticks, their time, and the thread's count of blocks, since the last verdict.
-    ticks: u32,
+    /// Its clock at its first sample, and the time that its ticks have stood for since.
+    first_ran_ns: u64,
     ticked_ns: u64,
-    blocks: u32,
+    /// It runs in step with the ticks, which so see too much or too little of it, and always the same part.
+    aliased: bool,
+    /// Its clock and its count of blocks at the last verdict.
+    judged: (u64, u32),
     seen: Instant,
+}
+
+impl Thread {
+    /// How much of its user time is estimated from perf samples. Ticks give the rest.
+    fn perf_weight(&self) -> f64 {
+        match self.event {
+            None => 0.0,
+            Some(_) if self.aliased => 1.0,
+            Some(_) => PERF_WEIGHT,
+        }
+    }
 }
 
 struct Event {
     perf: SamplingEvent,
+    cost: SampleCost,
     period_ns: u64,
     samples: u32,
 }
@@ -103,45 +124,48 @@ impl Events {
         }
     }
 
-    /// The time that a perf sample stands for.
-    pub fn sampled(&mut self, raw: &Raw) -> u64 {
-        let event = self.threads.get_mut(&raw.thread).and_then(|thread| thread.event.as_mut());
-        let (Some(event), Some(cost)) = (event, *self.cost) else { return 0 };
-        let mut ns = event.period_ns;
-        event.samples += 1;
-        if event.samples >= SAMPLES_PER_PERIOD && !self.resting {
-            // A change of period drops the part of the old one that has passed.
-            ns += event.period_ns / 2;
-            (event.samples, event.period_ns) = (0, jittered(cost, &mut self.random));
-            let _ = event.perf.set_period(event.period_ns).and_then(|()| event.perf.allow(SAMPLES_PER_PERIOD));
-        }
-        (ns as f64 * PERF_WEIGHT) as u64
-    }
-
-    /// The time in user code that a tick stands for. Ticks also show which threads are worth an event.
-    pub fn ticked(&mut self, raw: &Raw, state: &State) -> u64 {
+    /// The running time that a sample stands for. Every sample helps to tell whether its thread is worth an event.
+    pub fn weigh(&mut self, raw: &Raw, state: &State) -> u64 {
         let has_room = self.threads.len() < MOST_EVENTS
             || self.threads.values().filter(|it| it.event.is_some()).count() < MOST_EVENTS;
-        let new = || Thread { event: None, ticks: 0, ticked_ns: 0, blocks: raw.blocks, seen: self.swept };
+        let (first_ran_ns, judged) = (raw.ran_ns, (raw.ran_ns, raw.blocks));
+        let new = || Thread { event: None, first_ran_ns, ticked_ns: 0, aliased: false, judged, seen: self.swept };
         let thread = self.threads.entry(raw.thread).or_insert_with(new);
-        let ns =
-            if thread.event.is_some() && !self.resting { (raw.ns as f64 * (1.0 - PERF_WEIGHT)) as u64 } else { raw.ns };
         thread.seen = self.swept;
-        if self.resting {
+        let weight = if self.resting { 0.0 } else { thread.perf_weight() };
+        let ns = match (raw.activity, &mut thread.event) {
+            (Activity::Perf, Some(event)) if !self.resting => (event.sampled(&mut self.random) as f64 * weight) as u64,
+            (Activity::Tick | Activity::FutexTick, _) => {
+                thread.ticked_ns = thread.ticked_ns.saturating_add(raw.ns + raw.kernel_ns);
+                (raw.ns as f64 * (1.0 - weight)) as u64 + raw.kernel_ns
+            }
+            _ => 0,
+        };
+        let ran_ns = raw.ran_ns.saturating_sub(thread.judged.0);
+        if ran_ns < VERDICT_NS || self.resting {
             return ns;
         }
-        thread.ticks = thread.ticks.saturating_add(1);
-        thread.ticked_ns = thread.ticked_ns.saturating_add(raw.ns + raw.kernel_ns);
-        if thread.ticks == TICKS_PER_VERDICT
-            && let Some(cost) = *self.cost
-        {
-            let load = f64::from(raw.blocks.wrapping_sub(thread.blocks)) * cost.switch_ns() / thread.ticked_ns as f64;
-            if load > 2.0 * BUDGET {
-                thread.event = None;
-            } else if load < BUDGET && thread.event.is_none() && has_room {
-                thread.event = Event::open(raw.tid as i32, jittered(cost, &mut self.random), state);
+        let blocks = raw.blocks.wrapping_sub(std::mem::replace(&mut thread.judged, judged).1);
+        let lifetime_ns = raw.ran_ns.saturating_sub(thread.first_ran_ns) as f64;
+        thread.aliased |= (thread.ticked_ns as f64 - lifetime_ns).abs()
+            > ALIASED_SIGMAS * (lifetime_ns * LONGEST_TICK_NS).sqrt() + lifetime_ns / 4.0;
+        match *self.cost {
+            Some(cost) => {
+                let load = f64::from(blocks) * cost.switch_ns()
+                    / ran_ns as f64
+                    / if thread.aliased { ALIASED_BUDGETS } else { 1.0 };
+                if load > 2.0 * BUDGET {
+                    thread.event = None;
+                } else if load < BUDGET && thread.event.is_none() && has_room {
+                    thread.event = Event::open(raw.tid as i32, cost, &mut self.random, state);
+                }
             }
-            (thread.ticks, thread.ticked_ns, thread.blocks) = (0, 0, raw.blocks);
+            None if thread.aliased => state.note(
+                "A thread runs in step with the scheduler's ticks, so its samples are lopsided. \
+                 Perf samples would mend that: see `whyprof doctor`."
+                    .into(),
+            ),
+            None => {}
         }
         ns
     }
@@ -175,11 +199,25 @@ fn jittered(cost: SampleCost, random: &mut StdRng) -> u64 {
 impl Event {
     /// The thread's id comes from shared memory, and the signal would end a process that has no agent. So the event
     /// is tied to the thread first, and enabled only if that thread's process proves to be one of the run's.
-    fn open(tid: i32, period_ns: u64, state: &State) -> Option<Self> {
+    fn open(tid: i32, cost: SampleCost, random: &mut StdRng, state: &State) -> Option<Self> {
+        let period_ns = jittered(cost, random);
         let perf = SamplingEvent::open(Some(tid).filter(|&tid| tid > 0)?, period_ns).ok()?;
         perf.signal(tid, layout::samples::SIGNAL).ok()?;
         state.has_thread(tid).then_some(())?;
         perf.allow(SAMPLES_IN_HAND).ok()?;
-        Some(Self { perf, period_ns, samples: 0 })
+        Some(Self { perf, cost, period_ns, samples: 0 })
+    }
+
+    /// The time that a sample stands for.
+    fn sampled(&mut self, random: &mut StdRng) -> u64 {
+        let ns = self.period_ns;
+        self.samples += 1;
+        if self.samples < SAMPLES_PER_PERIOD {
+            return ns;
+        }
+        (self.samples, self.period_ns) = (0, jittered(self.cost, random));
+        let _ = self.perf.set_period(self.period_ns).and_then(|()| self.perf.allow(SAMPLES_PER_PERIOD));
+        // A change of period drops the part of the old one that has passed.
+        ns + ns / 2
     }
 }

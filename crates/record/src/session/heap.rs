@@ -8,8 +8,12 @@ use rustix::process::{Resource, getrlimit};
 use std::sync::Arc;
 
 /// The size of the published segment. It takes address space in the program, so it yields to `ulimit -v`.
-pub fn capacity() -> usize {
-    getrlimit(Resource::As).current.map_or(usize::MAX, |limit| limit as usize / 16).clamp(8 << 20, 1 << 30)
+/// Clones need room. Without them it is smaller, because `mlockall` makes all of it resident.
+pub fn capacity(has_clones: bool) -> usize {
+    getrlimit(Resource::As)
+        .current
+        .map_or(usize::MAX, |limit| limit as usize / 16)
+        .clamp(8 << 20, if has_clones { 1 << 30 } else { 192 << 20 })
 }
 
 pub struct Heap {

@@ -160,7 +160,7 @@ impl Session {
             Segment::new(bytes, guests_write)
                 .context("cannot make System V shared memory. Check the kernel.shm* sysctls and `ulimit -v`")
         };
-        let published = Arc::new(segment(heap::capacity(), false)?);
+        let published = Arc::new(segment(heap::capacity(setup.count_paths.is_some()), false)?);
         let state = Arc::new(State {
             published: published.clone(),
             shared: segment(size_of::<Shared>(), true)?,

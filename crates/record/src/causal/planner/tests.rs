@@ -148,7 +148,7 @@ fn verdicts_tell_help_contention_and_too_little_data_apart() {
         let causal = simulate(&[line(0.5, 1.0), line(0.5, 0.0), line(0.5, -0.5)], count, noise, 11, None);
         causal.rankings()[0].curves.iter().map(|curve| curve.verdict).collect::<Vec<_>>()
     };
-    assert_eq!(verdicts(100, 0.02), [Verdict::Helps, Verdict::NoEffect, Verdict::Contention]);
+    assert_eq!(verdicts(100, 0.02), [Verdict::Helps, Verdict::NoGain, Verdict::Contention]);
     assert_eq!(verdicts(7, 0.02), [Verdict::TooLittleData; 3]);
 }
 
