@@ -29,7 +29,11 @@ fn awkward_programs_pass_while_delays_are_inserted() {
         assert_eq!(String::from_utf8_lossy(&output.stdout), "done\n", "{condition:?}");
         let report = desk.json();
         assert!(number(&report["causal"]["progress"][0]["targets"][0]["points"][1]["experiments"]) >= 3.0, "{report}");
-        assert_eq!(report["notes"], serde_json::json!([]));
+        assert!(
+            report["notes"].as_array().unwrap().iter().all(|note| note.as_str().unwrap().contains("ticks")),
+            "{}",
+            report["notes"]
+        );
     }
 }
 

@@ -20,7 +20,12 @@ use layout::x86_64::unwind::Registers;
 /// The timer fires at every tick of a kernel with up to 500 of them a second.
 const TIMER_NS: u64 = 2_000_000;
 
+/// A signal that comes this soon after a pause was sent during it.
+const BACKLOG_NS: u64 = 30_000;
+
 pub struct Sampler {
+    /// When the handler last paused.
+    paused_until_ns: Cell<u64>,
     /// The timer's id plus one.
     timer: Cell<usize>,
     /// [`ThreadClock::UserTicks`] and [`ThreadClock::Ticks`] at the last tick.
@@ -96,8 +101,15 @@ pub fn on_signal(activity: Activity, context: u64) {
         Phase::Agent | Phase::Program => {}
     }
     super::waits::keeping_books(link, thread, |causal, _| {
-        sample(activity);
+        // Signals wait while the handler pauses, and then stand for time that was not the program's.
+        let began_ns = causal.clock.lapped_ns.get();
+        if began_ns.wrapping_sub(causal.sampler.paused_until_ns.get()) > BACKLOG_NS {
+            sample(activity);
+        }
         causal.pay(link);
+        if causal.clock.lapped_ns.get() != began_ns {
+            causal.sampler.paused_until_ns.set(causal.clock.lapped_ns.get());
+        }
     });
 }
 

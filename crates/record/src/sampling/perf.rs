@@ -32,6 +32,8 @@ const ALIASED_SIGMAS: f64 = 3.0;
 const LONGEST_TICK_NS: f64 = 4e6;
 /// Such a thread's switches may take this many budgets, since nothing else sees it rightly.
 const ALIASED_BUDGETS: f64 = 5.0;
+/// The user hears of it once the thread has run for this long.
+const NOTABLE_NS: f64 = 2e8;
 const MOST_EVENTS: usize = 256;
 const IDLE: Duration = Duration::from_secs(2);
 
@@ -160,7 +162,7 @@ impl Events {
                     thread.event = Event::open(raw.tid as i32, cost, &mut self.random, state);
                 }
             }
-            None if thread.aliased => state.note(
+            None if thread.aliased && lifetime_ns > NOTABLE_NS => state.note(
                 "A thread runs in step with the scheduler's ticks, so its samples are lopsided. \
                  Perf samples would mend that: see `whyprof doctor`."
                     .into(),
