@@ -9,6 +9,8 @@ use testkit::ratios::{Invocation, figure_ratios, ratios};
 use testkit::{Condition, Desk, marked_line, repository, require, succeed};
 
 const WHYPROF: &str = env!("CARGO_BIN_EXE_whyprof");
+/// Debian's Coz reads neither DWARF 5 nor gcc's location views.
+const COZ_FLAGS: [&str; 2] = ["-gdwarf-4", "-gno-variable-location-views"];
 const RUNS: usize = 7;
 
 fn main() {
@@ -39,7 +41,7 @@ fn overhead() {
         ("pipeline", "queue", "0.01"),
     ];
     for (name, mode, grain) in cases {
-        let program = desk.folder.compile(&format!("tests/programs/truth/{name}.c"), &["-gdwarf-4"]);
+        let program = desk.folder.compile(&format!("tests/programs/truth/{name}.c"), &COZ_FLAGS);
         let adjust = |run: Invocation| run.env("MODE", mode).env("GRAIN", grain).env("SECS", "0.3");
         let ratios = figure_ratios(RUNS, &three_ways(&[program.to_str().unwrap()], adjust));
         let [whyprof, coz] = [0, 1].map(|tool| format!("{:.3} ± {:.3}", ratios[tool].value, ratios[tool].reach()));
@@ -59,13 +61,13 @@ fn start() {
     let in_folder = |script: &str| succeed(Command::new("sh").args(["-c", script]).current_dir(desk.folder.path()));
     in_folder(
         "printf '#include <bits/stdc++.h>\\n__attribute__((used)) static int unit() { return 1; }\\n' >unit.cc
-         g++ -O2 -gdwarf-4 -fno-eliminate-unused-debug-types -c unit.cc",
+         g++ -O2 -gdwarf-4 -gno-variable-location-views -fno-eliminate-unused-debug-types -c unit.cc",
     );
     let units = vec!["unit.o"; (52 << 20) / desk.folder.path().join("unit.o").metadata().unwrap().len() as usize * 4];
     for flags in ["-gdwarf-4", "-gz"] {
         let program = desk
             .folder
-            .compile("tests/programs/truth/phases.c", &[&units[..], &["-gdwarf-4", flags, "-lstdc++"]].concat());
+            .compile("tests/programs/truth/phases.c", &[&units[..], &COZ_FLAGS, &[flags, "-lstdc++"]].concat());
         let commands = three_ways(&[program.to_str().unwrap()], |run| run.env("SECS", "0.02"));
         let measured = ratios(3, &commands[..if flags == "-gz" { 2 } else { 3 }]);
         let added: Vec<String> =
@@ -110,6 +112,13 @@ fn answer() {
     let curve =
         points(&targets(&desk, &format!("causal --fixed-line {} -- ./barrier", marked_line(BARRIER, "LINE_B")), "10"));
     println!("barrier.c, one line: {} of 21 speed-ups after 10 s", curve.len());
+    const COLD: &str = "tests/programs/truth/cold.c";
+    desk.folder.compile(COLD, &[]);
+    let ranked = targets(&desk, "causal -- ./cold", "20");
+    let is = |target: &Value, start: &str| target["source"].as_str().is_some_and(|source| source.starts_with(start));
+    let rank = ranked.iter().position(|target| is(target, "SPIN(b)")).unwrap();
+    let above = ranked[..rank].iter().filter(|target| is(target, "SPIN(a")).count();
+    println!("cold.c: after 20 s line B {}, and {above} of the busy lines rank above it", ranked[rank]["verdict"]);
     desk.folder.compile("tests/programs/truth/phases.c", &[]);
     let gains =
         points(&targets(&desk, "causal -- ./phases", "8")).into_iter().map(|point| point["gain"].as_f64().unwrap());

@@ -43,7 +43,7 @@ fn main() {
         println!("{tool}: mean error {mean:.1} points, worst {worst:.1}");
     };
     summary("whyprof", rows.iter().map(|row| (row.whyprof[0] - row.truth).abs()).collect());
-    summary("Coz", rows.iter().filter_map(|row| Some((row.coz? - row.truth).abs())).collect());
+    summary("Coz, where it answered", rows.iter().filter_map(|row| Some((row.coz? - row.truth).abs())).collect());
     let held = rows.iter().filter(|row| (row.whyprof[1]..=row.whyprof[2]).contains(&row.truth)).count();
     let met =
         rows.iter().filter(|row| row.whyprof[1] <= row.truth + row.doubt && row.truth - row.doubt <= row.whyprof[2]);
@@ -54,8 +54,10 @@ fn measure(desk: &Desk, scenario: &Scenario, with_peer: bool) -> [Row; 2] {
     let source = format!("tests/programs/truth/{}", scenario.source);
     let program = match scenario.source {
         RUNTIMES => testkit::build_member("runtimes"),
-        // Debian's Coz reads no later DWARF, which is what rustc writes anyway.
-        name if name.ends_with(".c") => desk.folder.compile(&source, &["-gdwarf-4", "-fopenmp"]),
+        // Debian's Coz reads neither DWARF 5 nor gcc's location views.
+        name if name.ends_with(".c") => {
+            desk.folder.compile(&source, &["-gdwarf-4", "-gno-variable-location-views", "-fopenmp"])
+        }
         _ => desk.folder.compile(&source, &[]),
     };
     let alone = scenario
@@ -66,14 +68,15 @@ fn measure(desk: &Desk, scenario: &Scenario, with_peer: bool) -> [Row; 2] {
     let truths = figure_ratios(TRUTH_RUNS, &[alone.clone(), cut("B"), cut("A")]);
     [("B", truths[0]), ("A", truths[1])].map(|(letter, ratio)| {
         let line = marked_line(&source, &format!("LINE_{letter}{}", scenario.suffix));
-        let coz = with_peer.then(|| coz(desk, &program, &line, scenario));
+        let coz = with_peer.then(|| coz(desk, &program, &line, scenario)).flatten();
         let row = Row {
             truth: 100.0 * (1.0 - ratio.value),
             doubt: 100.0 * ratio.reach(),
             whyprof: whyprof(desk, &program, &line, scenario),
             coz,
         };
-        let ([gain, low, high], coz) = (row.whyprof, coz.map_or(String::new(), |gain| format!("{gain:.1}")));
+        let ([gain, low, high], coz) =
+            (row.whyprof, coz.map_or(if with_peer { "no answer" } else { "" }.into(), |gain| format!("{gain:.1}")));
         println!(
             "| {} | {letter} | {:.1} ± {:.1} | {gain:.1} ({low:.1} to {high:.1}) | {coz} |",
             scenario.name, row.truth, row.doubt
@@ -93,8 +96,8 @@ fn whyprof(desk: &Desk, program: &Path, line: &str, scenario: &Scenario) -> [f64
     ["gain", "low", "high"].map(|field| 100.0 * point[field].as_f64().unwrap())
 }
 
-/// Coz runs no baselines with a fixed speed-up, so it gets a run for them on top. No answer is no gain.
-fn coz(desk: &Desk, program: &Path, line: &str, scenario: &Scenario) -> f64 {
+/// Coz runs no baselines with a fixed speed-up, so it gets a run for them on top.
+fn coz(desk: &Desk, program: &Path, line: &str, scenario: &Scenario) -> Option<f64> {
     let period = |percent: &str, seconds: &str| {
         let output = desk.folder.path().join("profile.coz");
         let mut coz = Command::new("coz");
@@ -112,7 +115,5 @@ fn coz(desk: &Desk, program: &Path, line: &str, scenario: &Scenario) -> f64 {
             }
         }
     };
-    Some(100.0 * (1.0 - period("50", PROFILING_SECONDS) / period("0", "1.5")))
-        .filter(|gain| gain.is_finite())
-        .unwrap_or(0.0)
+    Some(100.0 * (1.0 - period("50", PROFILING_SECONDS) / period("0", "1.5"))).filter(|gain| gain.is_finite())
 }

@@ -109,12 +109,14 @@ impl<'a> Lab<'a> {
         Ok(running)
     }
 
-    /// Keeps the run that was just timed, if it `succeeded`.
-    pub fn judge_run(&mut self, succeeded: bool) {
+    /// Keeps the run that was just timed, if it `counts`. Otherwise a baseline comes next.
+    pub fn judge_run(&mut self, counts: bool) {
         let run = std::mem::take(&mut self.timed_run);
-        if succeeded {
+        if counts {
             self.confirm(&run);
             self.keep(run);
+        } else {
+            self.planner.resume();
         }
         self.evidence.settle(false);
         self.begin(Trial::default());

@@ -22,6 +22,9 @@ use anyhow::Result;
 use lab::Lab;
 use profile::{Profile, Run};
 
+/// Among this many whole runs, the first only warms the caches and finds the targets.
+const RUNS_WITH_WARM_UP: u32 = 10;
+
 /// What the user asked for.
 #[derive(Default)]
 pub struct Options {
@@ -90,7 +93,7 @@ pub fn record(program: &Program, options: &Options, mut show: impl FnMut(Status)
         let (first, status) = (runs[0].exit_status, runs[runs.len() - 1].exit_status);
         let failed = status.is_some() && (status != first || status > Some(128));
         if options.end_to_end {
-            lab.judge_run(status.is_some() && !failed);
+            lab.judge_run(status.is_some() && !failed && (run > 1 || options.runs < RUNS_WITH_WARM_UP));
         }
         if failed && run < options.runs && !interrupt::requested() {
             session.note(format!("Run {run} ended with status {}, so no more were made.", status.unwrap_or(0)));
