@@ -13,9 +13,14 @@ use std::process::ExitCode;
 /// whyprof's own failure, as `env` has it. Lower statuses belong to the program.
 const FAILURE: u8 = 125;
 
+const EXAMPLES: &str = "Examples:
+  whyprof run -- ./program input.txt
+  whyprof report --open
+  whyprof compare './old input.txt' './new input.txt'";
+
 /// Tells you what to optimise in a native Linux program, and whether the change helped.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -23,12 +28,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(Box<commands::run::Args>),
     Calls(Box<commands::calls::Args>),
     Causal(Box<commands::causal::Args>),
     Compare(Box<commands::compare::Args>),
     Paths(Box<commands::paths::Args>),
     Report(commands::report::Args),
     Doctor(commands::doctor::Args),
+    Completions(commands::manual::Completions),
+    Man(commands::manual::Manual),
 }
 
 /// The command line, in which Coz's `---` may stand for `--`.
@@ -49,12 +57,15 @@ fn main() -> ExitCode {
         }
     };
     let outcome = match cli.command {
+        Command::Run(args) => args.run(),
         Command::Calls(args) => args.run(),
         Command::Causal(args) => args.run(),
         Command::Compare(args) => args.run(),
         Command::Paths(args) => args.run(),
         Command::Report(args) => args.run(),
         Command::Doctor(args) => args.run(),
+        Command::Completions(args) => args.run(),
+        Command::Man(args) => args.run(),
     };
     let status = outcome.unwrap_or_else(|error| {
         output::tell_error(&error);

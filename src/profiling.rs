@@ -49,15 +49,22 @@ impl Flags {
 /// Stores the profile and sums it up, then waits for the program and returns its status.
 /// A `mistake` that only the run could show is whyprof's own failure.
 pub fn conclude(destination: &Destination, profile: Profile, last: Running, mistake: Option<anyhow::Error>) -> u8 {
+    conclude_with(|whole| report::text::render(whole, Detail::Summary), destination, profile, last, mistake)
+}
+
+/// As [`conclude`], with a `summary` of the command's own.
+pub fn conclude_with(
+    summary: impl Fn(&Profile) -> String,
+    destination: &Destination,
+    profile: Profile,
+    last: Running,
+    mistake: Option<anyhow::Error>,
+) -> u8 {
     let saved = destination.save(profile).map_err(anyhow::Error::from);
     if let (Ok((path, whole)), None) = (&saved, &mistake) {
         let path = path.to_string_lossy();
         let next = command_line(["whyprof", "report", path.strip_prefix("./").unwrap_or(&path)]);
-        output::tell(&format!(
-            "\n{}\nThe whole report: {}\n",
-            report::text::render(whole, Detail::Summary),
-            plain(&next)
-        ));
+        output::tell(&format!("\n{}\nThe whole report: {}\n", summary(whole), plain(&next)));
     }
     let failures: Vec<anyhow::Error> = mistake.into_iter().chain(saved.err()).collect();
     failures.iter().for_each(output::tell_error);

@@ -4,5 +4,7 @@ pub mod calls;
 pub mod causal;
 pub mod compare;
 pub mod doctor;
+pub mod manual;
 pub mod paths;
 pub mod report;
+pub mod run;

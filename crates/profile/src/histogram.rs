@@ -40,6 +40,11 @@ impl Histogram {
         }
     }
 
+    /// The values and the weight of each bucket that has any, in order.
+    pub fn buckets(&self) -> impl Iterator<Item = (std::ops::Range<u64>, f64)> {
+        self.weights.iter().map(|(&bucket, &weight)| (bounds(bucket.into()), weight))
+    }
+
     /// The mean, unless it is empty.
     pub fn mean(&self) -> Option<f64> {
         (self.weight() > 0.0).then(|| (self.sum / self.weight()).max(0.0))

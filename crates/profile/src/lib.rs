@@ -5,6 +5,7 @@ pub mod calls;
 pub mod causal;
 pub mod compare;
 pub mod file;
+mod filter;
 pub mod histogram;
 pub mod interval;
 pub mod paths;

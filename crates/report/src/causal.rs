@@ -113,7 +113,7 @@ fn conclude(document: &mut Document, curves: &[Curve]) {
 }
 
 /// What makes the ranking less sure than it looks, or explains it.
-fn cautions(ranking: &Ranking) -> impl Iterator<Item = String> {
+pub fn cautions(ranking: &Ranking) -> impl Iterator<Item = String> {
     let bent = ranking.disturbance.filter(|share| share.low > DISTURBING || share.high < -DISTURBING).map(|share| {
         let [value, low, high] = [share.value, share.low, share.high].map(percent);
         format!("The profiler itself changed the time per visit by {value} ({low} to {high}), so the gains may be off by as much.")

@@ -2,15 +2,17 @@
 
 use crate::markdown::escape;
 use crate::text::style::{self, plain};
+use serde::Serialize;
 
 /// Whether something is good or bad news. Markdown marks those green and red.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Tone {
     Good,
     Bad,
     Neutral,
 }
 
+#[derive(Serialize)]
 enum Part {
     Heading(String),
     Line(Tone, String),
@@ -18,7 +20,7 @@ enum Part {
 }
 
 /// Headings, lines and tables. All their text is taken literally.
-#[derive(Default)]
+#[derive(Default, Serialize)]
 pub struct Document(Vec<Part>);
 
 impl Document {

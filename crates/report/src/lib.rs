@@ -1,9 +1,11 @@
 //! Turns a profile into something to read. Nothing here measures.
 
+pub mod advice;
 mod calls;
 mod causal;
 mod compare;
 mod document;
+pub mod html;
 pub mod json;
 pub mod markdown;
 mod paths;
@@ -17,6 +19,7 @@ use text::Detail;
 /// Every section that `profile` holds, for the terminal or Markdown.
 fn documents(profile: &Profile, detail: Detail) -> Vec<Document> {
     let sections = [
+        (detail == Detail::Full).then(|| advice::document(profile)).flatten(),
         profile.causal.as_ref().map(|causal| causal::document(causal, &profile.runs, detail)),
         profile.calls.as_ref().map(|calls| calls::document(calls, detail)),
         (detail == Detail::Full && !profile.stacks.is_empty()).then(|| stacks::document(&profile.stacks)),

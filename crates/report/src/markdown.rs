@@ -5,7 +5,9 @@ use profile::Profile;
 
 /// Every section that `profile` holds.
 pub fn render(profile: &Profile) -> String {
-    let documents = crate::documents(profile, Detail::Summary);
+    let stacks = (!profile.stacks.is_empty()).then(|| crate::stacks::document(&profile.stacks));
+    let summaries = crate::documents(profile, Detail::Summary);
+    let documents: Vec<_> = crate::advice::document(profile).into_iter().chain(summaries).chain(stacks).collect();
     let mut sections: Vec<String> = documents.iter().map(|section| section.markdown()).collect();
     sections.extend((!profile.compare.is_empty()).then(|| crate::compare::folded(&profile.compare)));
     sections.extend(profile.notes.iter().map(|note| format!("Note: {}\n", escape(note))));

@@ -38,7 +38,7 @@ pub enum Error {
     Damaged(PathBuf, String),
     #[error("{0} is larger than the limit of 1 GiB")]
     TooLarge(PathBuf),
-    #[error("there is no profile in {0}. Name one, or record one: whyprof causal -- COMMAND")]
+    #[error("there is no profile in {0}. Name one, or record one: whyprof run -- COMMAND")]
     NoneFound(PathBuf),
     #[error("{0}\n  The new profile is in {1} instead")]
     Rescued(Box<Error>, PathBuf),

@@ -82,7 +82,7 @@ pub fn record(program: &Program, options: &Options, mut show: impl FnMut(Status)
     })?;
     let mut lab = Lab::new(&session, options);
     let mut runs: Vec<Run> = Vec::new();
-    let input_start = rustix::fs::seek(std::io::stdin(), rustix::fs::SeekFrom::Current(0)).ok();
+    let input = crate::input::Input::mark();
     let last = loop {
         let run = runs.len() as u32 + 1;
         let show = &mut |status| show(Status { run, ..status });
@@ -105,8 +105,7 @@ pub fn record(program: &Program, options: &Options, mut show: impl FnMut(Status)
             break running;
         }
         running.finish();
-        // Each run gets the same input, if that is a file.
-        let _ = input_start.map(|start| rustix::fs::seek(std::io::stdin(), rustix::fs::SeekFrom::Start(start)));
+        input.rewind();
     };
     let (causal, stacks) = lab.finish();
     let mistake = choice::check_after(&session, options).err();

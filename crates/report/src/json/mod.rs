@@ -12,6 +12,8 @@ use serde::Serialize;
 struct Report<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     runs: &'a [Run],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    advice: Vec<crate::advice::Finding<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     causal: Option<causal::Section<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -29,6 +31,7 @@ struct Report<'a> {
 pub fn render(profile: &Profile) -> String {
     let report = Report {
         runs: &profile.runs,
+        advice: crate::advice::findings(profile),
         causal: profile.causal.as_ref().map(causal::section),
         stacks: profile.causal.is_some().then(|| causal::stacks(&profile.stacks)),
         paths: profile.paths.as_ref().map(paths::section),

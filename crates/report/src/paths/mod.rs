@@ -3,13 +3,13 @@
 mod route;
 mod totals;
 
+pub use route::Subject;
 pub use totals::Totals;
 
 use crate::document::{Document, Tone};
 use crate::text::Detail;
 use crate::text::style::percent;
 use profile::paths::{Flow, Path, Paths, steps};
-use route::Subject;
 
 const ROWS: usize = 15;
 const SUMMARY_ROWS: usize = 5;
@@ -42,7 +42,7 @@ pub fn document(paths: &Paths, detail: Detail) -> Document {
 }
 
 /// A count, with commas.
-fn number(count: f64) -> String {
+pub fn number(count: f64) -> String {
     let digits = format!("{count:.0}");
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     groups.join(",")

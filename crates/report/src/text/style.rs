@@ -1,6 +1,6 @@
 //! How words, numbers and tables look in a terminal.
 
-use comfy_table::{CellAlignment, Table};
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table};
 
 /// `text` with whatever would steer a terminal, or reorder a line, spelled out as an escape.
 pub fn plain(text: &str) -> String {
@@ -51,16 +51,18 @@ pub fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 /// A borderless table. A heading that starts with `>` marks a column that is aligned to the right.
-/// The cells are made [`plain`].
+/// The cells are made [`plain`], and their text wraps to fit a terminal.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_style(comfy_table::presets::NOTHING);
+    table.set_content_arrangement(ContentArrangement::Dynamic);
     table.set_header(headings.iter().map(|heading| heading.trim_start_matches('>')));
     table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| plain(cell)).collect::<Vec<_>>()));
     for (column, heading) in table.column_iter_mut().zip(headings) {
         column.set_padding((2, 0));
         if heading.starts_with('>') {
             column.set_cell_alignment(CellAlignment::Right);
+            column.set_constraint(ColumnConstraint::ContentWidth);
         }
     }
     table.trim_fmt() + "\n"

@@ -1,0 +1,112 @@
+//! All the modes from one command. Those that would bend each other get an execution each.
+//!
+//! The first execution samples stacks, and experiments if it reaches a progress point. Stubs and path counters add
+//! time to the very code that samples weigh, so the second execution is for library calls and the third for paths.
+//! The rest experiment: on whole runs, if there is no progress point.
+
+mod launchers;
+mod leaders;
+
+use crate::causal::{self, ProgressPoint, Recorded};
+use crate::input::Input;
+use crate::session::{Program, Window};
+use crate::{calls, interrupt, paths};
+use anyhow::Result;
+use profile::Profile;
+
+/// What the user asked for.
+pub struct Options {
+    /// How often to run the program in all, at least once.
+    pub runs: u32,
+    /// As for [`causal::Options`].
+    pub progress: Vec<ProgressPoint>,
+    /// As for [`causal::Options`].
+    pub binary_scope: Vec<String>,
+    /// The part of each run to measure.
+    pub window: Window,
+}
+
+/// What an execution is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pass {
+    /// Stacks, and experiments on the progress points that are reached.
+    Sampling,
+    /// Counting and timing library calls.
+    Calls,
+    /// Counting the paths of the leading functions.
+    Paths,
+    /// More experiments. It takes all the runs that are left.
+    Experiments,
+}
+
+/// Runs `program` as often as `options` allow, telling `show` the number of the run and what it is for.
+pub fn record(program: &Program, options: &Options, mut show: impl FnMut(u32, Pass)) -> Result<Recorded> {
+    let input = Input::mark();
+    let first = sample(program, options, 1, false, |_| show(1, Pass::Sampling))?;
+    let Recorded { mut profile, mut last, mistake } = first;
+    let mut left_out = launchers::LeftOut::default();
+    let mut tidy = |profile: &mut Profile| {
+        if options.binary_scope.is_empty() {
+            left_out.take_from(profile);
+        }
+    };
+    tidy(&mut profile);
+    for pass in [Pass::Calls, Pass::Paths, Pass::Experiments] {
+        let done = profile.runs.len() as u32;
+        if done >= options.runs || mistake.is_some() || interrupt::requested() {
+            break;
+        }
+        let (first, status) = (profile.runs[0].exit_status, profile.runs[done as usize - 1].exit_status);
+        if let Some(status) = status.filter(|&status| Some(status) != first || status > 128) {
+            profile.note(format!("Run {done} ended with status {status}, so no more were made."));
+            break;
+        }
+        let (modules, functions) = leaders::of(&profile.stacks);
+        if pass == Pass::Paths && functions.is_empty() {
+            continue;
+        }
+        last.finish();
+        input.rewind();
+        if input.is_pipe() {
+            profile.note("Standard input is a pipe, so only the first run got what it read. Use < FILE.".into());
+        }
+        show(done + 1, pass);
+        let window = options.window;
+        let parts = |recorded: Recorded| (recorded.profile, recorded.last);
+        let more;
+        (more, last) = match pass {
+            Pass::Calls => calls::record(program, calls::Options { window, ..Default::default() })?,
+            // A leading function that was inlined matches nothing, which is no mistake of the user's.
+            Pass::Paths => {
+                parts(paths::record(program, paths::Options { modules, functions, window, ..Default::default() })?)
+            }
+            Pass::Sampling | Pass::Experiments => {
+                let progresses = profile.causal.iter().flat_map(|it| &it.points).any(|point| point.visits > 0);
+                let end_to_end = !progresses && window.delay.is_zero() && window.duration.is_none();
+                parts(sample(program, options, options.runs - done, end_to_end, |run| show(done + run, pass))?)
+            }
+        };
+        profile.merge(more);
+        tidy(&mut profile);
+    }
+    profile.notes.extend(left_out.note());
+    Ok(Recorded { profile, last, mistake })
+}
+
+fn sample(
+    program: &Program,
+    options: &Options,
+    runs: u32,
+    end_to_end: bool,
+    mut show: impl FnMut(u32),
+) -> Result<Recorded> {
+    let options = causal::Options {
+        runs,
+        end_to_end,
+        progress: options.progress.clone(),
+        binary_scope: options.binary_scope.clone(),
+        window: options.window,
+        ..Default::default()
+    };
+    causal::record(program, &options, |status| show(status.run))
+}

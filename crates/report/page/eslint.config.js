@@ -1,0 +1,8 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: ["vendor/"] },
+  js.configs.recommended,
+  { languageOptions: { globals: { ...globals.browser, d3: "readonly", dagre: "readonly", Plot: "readonly" } } },
+];

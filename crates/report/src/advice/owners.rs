@@ -1,0 +1,73 @@
+//! Shares the sampled time out among the functions that the user can change.
+
+use profile::Profile;
+use profile::causal::TargetKind;
+use profile::stacks::{Frame, Stack, Stacks, Time};
+use std::collections::HashMap;
+
+/// A function's time, with that of the library code which it calls.
+#[derive(Default)]
+pub struct Owned<'a> {
+    pub module: &'a str,
+    pub time: Time,
+    /// By the function at which the stack enters another module.
+    pub calls: HashMap<&'a Frame, Time>,
+}
+
+impl<'a> Owned<'a> {
+    /// Adds a stack of which `frames` are this function's and those below.
+    fn add(&mut self, frames: &[&'a Frame], time: Time) {
+        self.module = &frames[0].module;
+        self.time += time;
+        if let Some(call) = frames.iter().find(|frame| frame.module != self.module) {
+            *self.calls.entry(call).or_default() += time;
+        }
+    }
+}
+
+fn frames<'a>(stacks: &'a Stacks, stack: &'a Stack) -> Vec<&'a Frame> {
+    stacks.frames_of(stack).collect()
+}
+
+/// The function in which a Rust closure is written. Any other function is its own host.
+pub fn host(function: &str) -> &str {
+    function.split_once("::{{closure}}").map_or(function, |(host, _)| host)
+}
+
+/// Each stack goes to its innermost function that experiments could choose, or else to its innermost one.
+pub fn by_function(profile: &Profile) -> HashMap<&str, Owned<'_>> {
+    let stacks = &profile.stacks;
+    let mut as_leaf: HashMap<&str, f64> = HashMap::new();
+    for stack in &stacks.stacks {
+        if let Some(leaf) = stacks.frames_of(stack).next_back() {
+            *as_leaf.entry(&leaf.function).or_default() += stack.time.cpu_ns as f64;
+        }
+    }
+    // A library function is a target for the few stacks that hold none of the user's code, and then has less time as
+    // a target than it ran. One of the user's has at least as much.
+    let targets = profile.causal.iter().flat_map(|causal| &causal.targets);
+    let functions = targets.filter(|target| target.kind == TargetKind::Function && target.function.is_none());
+    let is_own: HashMap<&str, bool> = functions
+        .map(|it| (&*it.name, 2.0 * it.cpu_ns as f64 >= as_leaf.get(&*it.name).copied().unwrap_or(0.0)))
+        .collect();
+    let mut owned: HashMap<&str, Owned> = HashMap::new();
+    for stack in &stacks.stacks {
+        let frames = frames(stacks, stack);
+        let own = frames.iter().rposition(|frame| is_own.get(&*frame.function) == Some(&true));
+        if let Some(at) = own.or(frames.len().checked_sub(1)) {
+            owned.entry(host(&frames[at].function)).or_default().add(&frames[at..], stack.time);
+        }
+    }
+    owned
+}
+
+/// The caller and the library function in which threads waited longest, and for how long.
+pub fn longest_wait(stacks: &Stacks) -> Option<((&str, &str), u64)> {
+    let mut waits: HashMap<(&str, &str), Time> = HashMap::new();
+    for stack in stacks.stacks.iter().filter(|stack| stack.time.blocked_ns > 0) {
+        if let Some(pair) = frames(stacks, stack).windows(2).rfind(|pair| pair[0].module != pair[1].module) {
+            *waits.entry((&pair[0].function, &pair[1].function)).or_default() += stack.time;
+        }
+    }
+    waits.into_iter().map(|(place, time)| (place, time.blocked_ns)).max_by_key(|&(place, ns)| (ns, place))
+}

@@ -1,0 +1,45 @@
+//! What whyprof prints for a terminal, a shell and `man`.
+
+use crate::{printed, recorded};
+use std::process::Command;
+use testkit::{Condition, Desk, succeed};
+
+#[test]
+fn filters_narrow_stacks_calls_and_paths() {
+    let desk = recorded("run --runs 3 -- ./tally 200");
+    let report = |flags: &str| -> serde_json::Value {
+        serde_json::from_str(&printed(&desk, &format!("report --format json {flags}"))).unwrap()
+    };
+    let churn = report("--function chu*");
+    assert_eq!(churn["advice"].as_array().unwrap().len(), 1);
+    assert_eq!(churn["paths"]["functions"].as_array().unwrap().len(), 1);
+    assert!(churn["calls"].as_array().unwrap().is_empty());
+    let libc = report("--module libc.so* --function snprintf");
+    assert_eq!(libc["calls"].as_array().unwrap().len(), 1);
+    assert!(libc["paths"]["functions"].as_array().unwrap().is_empty());
+    assert!(printed(&desk, "report --format markdown").contains("What to work on"));
+}
+
+#[test]
+fn tables_fit_the_terminal() {
+    testkit::require(&["bsdutils"]);
+    let desk = recorded("run -- ./tally 200");
+    let widest = |text: &str| {
+        let rows = text.lines().filter(|line| line.starts_with("  tally.c:"));
+        rows.map(|line| line.trim_end().chars().count()).max().unwrap()
+    };
+    let report = format!("stty cols 60 rows 24; {} report", env!("CARGO_BIN_EXE_whyprof"));
+    let shown = succeed(Command::new("script").current_dir(desk.folder.path()).args(["-qec", &report, "/dev/null"]));
+    assert!(widest(&String::from_utf8_lossy(&shown.stdout)) <= 60 && widest(&printed(&desk, "report")) > 60);
+}
+
+#[test]
+fn bash_completes_commands_and_each_has_a_manual_page() {
+    let desk = Desk::new(env!("CARGO_BIN_EXE_whyprof"), Condition::AsIs);
+    let ask = "COMP_WORDS=(whyprof cau); COMP_CWORD=1; _whyprof whyprof cau whyprof; echo $COMPREPLY";
+    std::fs::write(desk.folder.path().join("ask"), printed(&desk, "completions bash") + ask).unwrap();
+    assert_eq!(succeed(Command::new("bash").arg(desk.folder.path().join("ask"))).stdout, b"causal\n");
+    assert!(printed(&desk, "man").contains(".TH whyprof 1"));
+    assert!(printed(&desk, "man run").contains(r"\-\-runs"));
+    assert_eq!(desk.run("man nothing", &[]).status, Some(125));
+}
