@@ -1,6 +1,9 @@
 //! What `whyprof paths` costs, beside clang's `-fprofile-generate` and BOLT's instrumentation.
 //!
-//! `cargo bench --bench paths [-- PART...]`, where a part is `overhead`, `peers`, `rewrite` or `cpython`.
+//! `cargo bench --bench paths [-- PART...]`, where a part is `overhead`, `sampled`, `peers`, `rewrite` or `cpython`.
+
+#[path = "paths/sampled.rs"]
+mod sampled;
 
 use std::path::Path;
 use std::process::Command;
@@ -10,11 +13,18 @@ use testkit::{Folder, repository, require, succeed};
 
 const WHYPROF: &str = env!("CARGO_BIN_EXE_whyprof");
 const RUNS: usize = 5;
+const CASES: usize = 7;
 const PYTHON: &str = "/usr/bin/python3.11";
 
 fn main() {
     let parts: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all = [("overhead", overhead as fn(&Folder)), ("peers", peers), ("rewrite", rewrite), ("cpython", cpython)];
+    let all = [
+        ("overhead", overhead as fn(&Folder)),
+        ("sampled", sampled::run),
+        ("peers", peers),
+        ("rewrite", rewrite),
+        ("cpython", cpython),
+    ];
     for (name, part) in all {
         if parts.is_empty() || parts.iter().any(|named| named == name) {
             part(&Folder::default());
@@ -40,12 +50,12 @@ fn whyprof(folder: &Folder) -> Command {
     command
 }
 
-/// Debian's binaries as they ship, from whyprof's start to its end, with the rewrite cached.
-fn overhead(folder: &Folder) {
+/// Shows `visit` the name, the module and the command of each workload.
+fn each_case(mut visit: impl FnMut(&str, &str, &[&str])) {
     require(&["lua5.4", "sqlite3", "python3.11", "perl", "zstd", "xz-utils", "gdb"]);
     let [lua, python, perl] = ["mixed.lua", "mixed.py", "mixed.pl"].map(workload);
     let sql = format!(".read {}", workload("index.sql"));
-    let cases: [(&str, &str, &[&str]); 7] = [
+    let cases: [(&str, &str, &[&str]); CASES] = [
         ("Lua", "lua5.4", &["lua5.4", &lua]),
         ("SQLite", "libsqlite3*", &["/usr/bin/sqlite3", ":memory:", &sql]),
         ("CPython", "python3.11", &[PYTHON, &python]),
@@ -58,15 +68,20 @@ fn overhead(folder: &Folder) {
             &["/usr/bin/zstd", "-13", "-T2", "-B1M", "-c", "/usr/bin/gdb", PYTHON, "/usr/bin/gdb"],
         ),
     ];
+    cases.into_iter().for_each(|(name, module, command)| visit(name, module, command));
+}
+
+/// Debian's binaries as they ship, from whyprof's start to its end, with the rewrite cached.
+fn overhead(folder: &Folder) {
     let mut sums = [0.0; 2];
-    for (name, module, command) in cases {
+    each_case(|name, module, command| {
         succeed(whyprof(folder).args(["--module", module, "-o", "earlier", "--"]).args(command));
         let sides =
             [&[][..], &["--module", module, "-o", "out"], &["--module", module, "-o", "out", "--tune", "earlier"]];
         let found = ratios(RUNS, &sides.map(|flags| invocation(folder, flags, command)));
         println!("{name} ({:.2} s alone)\n  paths: {}\n  --tune: {}", found[0].baseline_ns / 1e9, found[0], found[1]);
-        sums = [0, 1].map(|side| sums[side] + found[side].wall.value / cases.len() as f64);
-    }
+        sums = [0, 1].map(|side| sums[side] + found[side].wall.value / CASES as f64);
+    });
     println!("Mean: paths {:.3}x, --tune {:.3}x", sums[0], sums[1]);
 }
 
@@ -83,10 +98,15 @@ fn peers(folder: &Folder) {
     let sources: Vec<_> =
         sources.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some("c".as_ref())).collect();
     std::thread::scope(|scope| {
-        for (name, flag) in [("plain", "-Wl,--emit-relocs"), ("clang", "-fprofile-generate")] {
+        for (name, flags) in [
+            ("plain", "-Wl,--emit-relocs"),
+            ("clang", "-fprofile-generate"),
+            ("clang-sampled", "-fprofile-generate -mllvm -sampled-instrumentation"),
+        ] {
             let mut clang = Command::new("clang-22");
             clang
-                .args(["-O2", "-pthread", flag, "-o", name, &workload("compress.c"), "-I"])
+                .args(flags.split(' '))
+                .args(["-O2", "-pthread", "-o", name, &workload("compress.c"), "-I"])
                 .arg(&library)
                 .args(&sources);
             scope.spawn(move || succeed(clang.current_dir(folder.path())));
@@ -95,14 +115,21 @@ fn peers(folder: &Folder) {
     let bolt = ["plain", "-instrument", "-instrumentation-file=bolt.fdata", "-o", "bolt"];
     succeed(Command::new("/usr/lib/llvm-22/bin/llvm-bolt").args(bolt).current_dir(folder.path()));
     for threads in ["1", "2"] {
-        let sides: [(&[&str], &str); 4] =
-            [(&[], "./plain"), (&["-o", "out"], "./plain"), (&[], "./clang"), (&[], "./bolt")];
+        let sides: [(&[&str], &str); 6] = [
+            (&[], "./plain"),
+            (&["-o", "out"], "./plain"),
+            (&[], "./clang"),
+            (&[], "./bolt"),
+            (&["-o", "out", "--sample"], "./plain"),
+            (&[], "./clang-sampled"),
+        ];
         let found = ratios(3, &sides.map(|(flags, program)| invocation(folder, flags, &[program, PYTHON, threads])));
         println!("zstd's library on {threads} threads ({:.2} s alone)", found[0].baseline_ns / 1e9);
         println!(
             "  whyprof paths: {}\n  clang -fprofile-generate: {}\n  llvm-bolt -instrument: {}",
             found[0], found[1], found[2]
         );
+        println!("  whyprof paths --sample: {}\n  clang -sampled-instrumentation: {}", found[3], found[4]);
     }
 }
 

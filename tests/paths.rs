@@ -2,6 +2,8 @@
 
 #[path = "paths/oracle.rs"]
 mod oracle;
+#[path = "paths/sampled.rs"]
+mod sampled;
 #[path = "paths/sessions.rs"]
 mod sessions;
 #[path = "paths/unchanged.rs"]

@@ -1,15 +1,16 @@
 //! `whyprof paths`
 
-use crate::profiling;
+use crate::{bursts, profiling};
 use anyhow::{Context, Result};
-use record::paths::Options;
+use record::paths::{Options, Sampler};
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "Examples:
   whyprof paths -- ./parser input.txt
   whyprof paths --module 'libsqlite3*' -- sqlite3 test.db .dump
   whyprof paths --function 'parse_*' -- ./parser input.txt
-  whyprof paths --delay 5 --duration 30 -- ./server";
+  whyprof paths --period 65536 --burst 200 -- ./parser input.txt
+  whyprof paths --sample --delay 5 --duration 30 -- ./server";
 
 /// Count how often each path through each function runs
 #[derive(clap::Args)]
@@ -24,6 +25,14 @@ pub struct Args {
     /// Make counting cheapest on the paths that were hot in this profile. The counts are the same
     #[arg(long, value_name = "FILE")]
     tune: Option<PathBuf>,
+    /// Count only in timed bursts, and run the program's own code between them
+    #[arg(long, conflicts_with = "period")]
+    sample: bool,
+    /// With --sample, count during one of every N scheduler ticks of a thread
+    #[arg(long, value_name = "N", requires = "sample", default_value_t = 20, value_parser = clap::value_parser!(u32).range(2..))]
+    ticks: u32,
+    #[command(flatten)]
+    bursts: bursts::Flags,
     #[command(flatten)]
     common: profiling::Flags,
 }
@@ -37,8 +46,10 @@ impl Args {
             })
         };
         let earlier = self.tune.map(read).transpose()?.unwrap_or_default();
+        let counted = self.bursts.check()?.map_or(Sampler::Exact, Sampler::Counted);
+        let sampler = if self.sample { Sampler::Timed(self.ticks) } else { counted };
         let (program, window, destination) = self.common.check("paths")?;
-        let options = Options { modules: self.module, functions: self.function, earlier, window };
+        let options = Options { modules: self.module, functions: self.function, earlier, sampler, window };
         let recorded = record::paths::record(&program, options)?;
         Ok(profiling::conclude(&destination, recorded.profile, recorded.last, recorded.mistake))
     }

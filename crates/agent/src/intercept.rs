@@ -44,11 +44,12 @@ pub fn syscall(call: &Call) -> Option<isize> {
     let link = Link::get()?;
     let thread = Thread::current(link)?;
     let sampled = link.sampling() && !thread.lent.get();
+    let signalled = link.published.signals_threads() && !thread.lent.get();
     match role {
         Role::Futex if sampled => waits::around(link, thread, call, Blocking::of_futex(call.arguments[1])),
         Role::Blocking(kind) if sampled => waits::around(link, thread, call, kind),
-        Role::SignalAction if sampled => signal::action(call),
-        Role::SignalStack if sampled => signal::stack(thread, call),
+        Role::SignalAction if signalled => signal::action(call),
+        Role::SignalStack if signalled => signal::stack(thread, call),
         Role::Map if modules::is_by_loader(call) => Some(modules::map(link, call)),
         Role::Unmap if modules::is_by_loader(call) => Some(modules::unmap(call)),
         Role::Clone | Role::ExitThread | Role::Exec | Role::ExecAt => {
@@ -60,7 +61,7 @@ pub fn syscall(call: &Call) -> Option<isize> {
             }
             matches!(role, Role::Exec | Role::ExecAt).then_some(())?;
             let result = exec::with_agent(link, thread, call, role == Role::ExecAt);
-            if sampled && result.is_none() {
+            if signalled && result.is_none() {
                 signal::discard_pending();
             }
             result

@@ -39,7 +39,8 @@ pub struct Thread {
     counters: Cell<usize>,
     pub causal: Causal,
     pub calls: crate::calls::Calls,
-    paths: paths::Memory,
+    pub paths: paths::Memory,
+    pub timed: paths::Timed,
 }
 
 fn all() -> impl Iterator<Item = &'static Thread> {
@@ -99,6 +100,9 @@ impl Thread {
         crate::calls::begin(link, thread, new_process);
         if link.sampling() {
             thread.causal.begin(link, thread, new_process);
+        } else if link.published.times_paths() {
+            thread.timed.begin();
+            thread.causal.start_ticks(link, thread, new_process);
         }
         locals().thread.set(&raw const *thread as usize);
     }
@@ -158,7 +162,7 @@ impl Thread {
     pub fn end(&'static self, link: Link) {
         locals().thread.set(WITHOUT);
         crate::calls::end(link, self);
-        if link.sampling() {
+        if link.published.signals_threads() {
             self.causal.end();
         }
         self.in_use.store(false, Release);

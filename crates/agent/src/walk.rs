@@ -44,16 +44,10 @@ impl Walker {
     /// Returns whether there were frames of the agent among them.
     #[inline]
     pub fn walk(&self, link: Link, mut now: Registers, limit: usize, mut visit: impl FnMut(Location)) -> bool {
-        if self.module_changes.replace(modules::changes()) != modules::changes() {
-            self.steps.iter().for_each(|step| step.set(Step { pc: 0, ..step.get() }));
-        }
+        self.forget_if_stale();
         let (mut depth, mut met_agent) = (0, false);
         for _ in 0..limit + 16 {
-            let cached = &self.steps[(now.pc ^ now.pc >> 8) as usize % self.steps.len()];
-            if cached.get().pc != now.pc {
-                cached.set(look_up(link, now.pc));
-            }
-            let step = cached.get();
+            let step = self.step(link, now.pc);
             if step.location == AGENT {
                 met_agent = true;
             } else {
@@ -67,6 +61,45 @@ impl Walker {
             }
         }
         met_agent
+    }
+
+    /// Gives `visit` the place and the value of each return address from `now` outwards. Returns whether the walk
+    /// came to a proper end: the thread's first frame, a signal's frame, or `limit`.
+    pub fn return_addresses(
+        &self,
+        link: Link,
+        mut now: Registers,
+        limit: usize,
+        mut visit: impl FnMut(u64, u64),
+    ) -> bool {
+        self.forget_if_stale();
+        for _ in 0..limit {
+            let step = self.step(link, now.pc);
+            if matches!(step.row.cfa, Cfa::Outermost | Cfa::Signal) {
+                break;
+            }
+            now.sp = now.sp.wrapping_add(step.pushed.into());
+            let Some(caller) = step.row.caller(now, |address| self.read(address)) else { return false };
+            visit(caller.sp - 8, caller.pc + 1);
+            now = caller;
+        }
+        true
+    }
+
+    #[inline]
+    fn forget_if_stale(&self) {
+        if self.module_changes.replace(modules::changes()) != modules::changes() {
+            self.steps.iter().for_each(|step| step.set(Step { pc: 0, ..step.get() }));
+        }
+    }
+
+    #[inline]
+    fn step(&self, link: Link, pc: u64) -> Step {
+        let cached = &self.steps[(pc ^ pc >> 8) as usize % self.steps.len()];
+        if cached.get().pc != pc {
+            cached.set(look_up(link, pc));
+        }
+        cached.get()
     }
 
     #[inline]

@@ -20,6 +20,8 @@ pub struct CallSite {
     pub code: Range<FileAddress>,
     /// Where an exception from them lands, if it does so in this function.
     pub landing_pad: Option<FileAddress>,
+    /// Whether an exception from them may stop in this function, and not just be cleaned up after.
+    pub catches: bool,
 }
 
 impl<'a> CallFrames<'a> {
@@ -50,6 +52,12 @@ impl<'a> CallFrames<'a> {
         }
     }
 
+    /// Whether the function has an LSDA. An exception from code that it does not list then ends the program.
+    pub fn has_lsda(&self, index: usize) -> bool {
+        let fde = self.frames.as_ref().and_then(|frames| frames.fde(&frames.entries[index]).ok());
+        fde.is_some_and(|fde| !matches!(fde.lsda(), None | Some(Pointer::Direct(0))))
+    }
+
     fn read_lsda(&self, address: u64, function: u64) -> Option<Vec<CallSite>> {
         let mut data = Slice::new(self.elf.bytes_from(FileAddress(address))?, LittleEndian);
         let pads_from = match DwEhPe(data.read_u8().ok()?) {
@@ -69,8 +77,8 @@ impl<'a> CallFrames<'a> {
         while !table.is_empty() {
             let mut field = || read_value(&mut table, encoding);
             let (start, length, pad) = (function.checked_add(field()?)?, field()?, field()?);
-            table.read_uleb128().ok()?;
             sites.push(CallSite {
+                catches: table.read_uleb128().ok()? != 0,
                 code: FileAddress(start)..FileAddress(start.checked_add(length)?),
                 landing_pad: (pad != 0).then_some(FileAddress(pads_from.wrapping_add(pad))),
             });

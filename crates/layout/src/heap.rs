@@ -1,6 +1,7 @@
 //! Tables and code that `record` appends to the published segment and never changes.
 #![allow(unsafe_code)]
 
+use crate::crossing::Crossing;
 use crate::island::{Fixup, Origin, Patch};
 use crate::x86_64::unwind::Row;
 use core::marker::PhantomData;
@@ -17,7 +18,7 @@ macro_rules! plain {
         $(unsafe impl Plain for $record {})*
     };
 }
-plain!(u8, Row, Fixup, Patch, Origin, Text, Module);
+plain!(u8, Row, Fixup, Patch, Origin, Crossing, Text, Module);
 
 /// The bytes that `items` are stored as.
 pub fn bytes_of<T: Plain>(items: &[T]) -> &[u8] {
@@ -85,4 +86,6 @@ pub struct Module {
     pub patches: Span<Patch>,
     /// For the island.
     pub origins: Span<Origin>,
+    /// For the island.
+    pub crossings: Span<Crossing>,
 }

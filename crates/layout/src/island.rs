@@ -29,6 +29,11 @@ pub enum Hook {
     /// Says that the word at `rax` is about to be counted up. If that is a timed [`Counter`](crate::Counter), the agent
     /// stamps the visit.
     Visit,
+    /// Takes a path that made the [countdown](crate::pacing) negative. `rcx` says how far its counter is from the
+    /// thread's base. It clobbers the flags.
+    RecordPath,
+    /// Replaces the address that was pushed before the call with that of its clone, if it has one. It clobbers the flags.
+    Redirect,
 }
 
 /// What a [`Fixup`] adds to the bytes that it names.

@@ -28,6 +28,10 @@ pub struct Published {
     pub thread_counter_bytes: AtomicU64,
     /// Whether that memory is laid out for [counting paths](crate::paths).
     pub counts_paths: AtomicU32,
+    /// If paths are counted in timed bursts, how many ticks of a thread's timer there are to each. Otherwise zero.
+    pub path_round: AtomicU32,
+    /// If paths are counted in [`Bursts`](crate::bursts::Bursts), the period and the burst.
+    pub path_bursts: [AtomicU64; 2],
     /// The virtual speed-up in force.
     pub experiment: Experiment,
     /// The fine clock, in modes that time.
@@ -63,6 +67,16 @@ impl Published {
             1 => Stage::Measuring,
             _ => Stage::Over,
         }
+    }
+
+    /// Whether paths are counted in timed bursts.
+    pub fn times_paths(&self) -> bool {
+        self.path_round.load(Relaxed) != 0
+    }
+
+    /// Whether threads get the sampling signal, whose handler walks their stacks.
+    pub fn signals_threads(&self) -> bool {
+        self.sampling.load(Relaxed) != 0 || self.times_paths()
     }
 
     /// The agent's shared object.

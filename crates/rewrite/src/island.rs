@@ -1,5 +1,6 @@
 //! The result of rewriting one file.
 
+use layout::crossing::Crossing;
 use layout::island::{Fixup, Origin, Patch};
 
 /// Generated code for one file, and all that the agent needs to install it.
@@ -11,8 +12,17 @@ pub struct Island {
     pub eh_frame_hdr: u32,
     /// The places in `bytes` that depend on where things are loaded.
     pub fixups: Vec<Fixup>,
-    /// What leads from the module into the island, sorted by address. With none, there is nothing to install.
+    /// What leads from the module into the island, sorted by address.
     pub patches: Vec<Patch>,
     /// The way back from the island's code to the module's.
     pub origins: Vec<Origin>,
+    /// The ways into the island that need no patch.
+    pub crossings: Vec<Crossing>,
+}
+
+impl Island {
+    /// Whether nothing leads into it, so that there is nothing to install.
+    pub fn is_unused(&self) -> bool {
+        self.patches.is_empty() && self.crossings.is_empty()
+    }
 }

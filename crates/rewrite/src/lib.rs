@@ -11,7 +11,7 @@ mod x86_64;
 
 pub use island::Island;
 pub use packed::{pack, unpack};
-pub use paths::{CountedFunction, CountedModule, Selection};
+pub use paths::{CountedFunction, CountedModule, Pace, Selection};
 pub use skipped::{Reason, Skipped};
 pub use x86_64::Builder;
 pub use x86_64::calls::{Callees, Reach, Stub};

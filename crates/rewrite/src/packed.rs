@@ -1,20 +1,27 @@
 //! An island and the meaning of its counters as bytes, for a cache. Only the build that packed them can unpack them.
 
 use crate::{CountedModule, Island};
+use layout::crossing::Crossing;
 use layout::heap::bytes_of;
 use layout::island::{Fixup, FixupKind, Origin, Patch};
 use serde_bytes::Bytes;
 
 /// The inverse of [`unpack`].
 pub fn pack(island: &Island, counted: &CountedModule) -> Vec<u8> {
-    let arrays = [&island.bytes, bytes_of(&island.fixups), bytes_of(&island.patches), bytes_of(&island.origins)];
+    let arrays = [
+        &island.bytes,
+        bytes_of(&island.fixups),
+        bytes_of(&island.patches),
+        bytes_of(&island.origins),
+        bytes_of(&island.crossings),
+    ];
     postcard::to_stdvec(&(arrays.map(Bytes::new), island.eh_frame_hdr, counted)).expect("it is plain data")
 }
 
 /// What [`pack`] was given, unless `packed` is something else.
 pub fn unpack(packed: &[u8]) -> Option<(Island, CountedModule)> {
     use FixupKind::*;
-    let ([bytes, fixups, patches, origins], eh_frame_hdr, counted): ([&Bytes; 4], _, _) =
+    let ([bytes, fixups, patches, origins, crossings], eh_frame_hdr, counted): ([&Bytes; 5], _, _) =
         postcard::from_bytes(packed).ok()?;
     let kinds = [ToModule32, Module64, Hook64, Counter64, ThreadCounters32, FromModule32, Island64];
     let fixup = |&[a, b, c, d, e, f, kind, reserved]: &[u8; size_of::<Fixup>()]| {
@@ -32,7 +39,13 @@ pub fn unpack(packed: &[u8]) -> Option<(Island, CountedModule)> {
         let [start, address, pushed] = [0, 4, 8].map(|at| u32::from_ne_bytes(field(bytes, at)));
         Origin { start, address, pushed }
     };
+    let crossing = |bytes: &[u8; size_of::<Crossing>()]| {
+        let [address, offset] = [0, 4].map(|at| u32::from_ne_bytes(field(bytes, at)));
+        let [length, arrival] = [8, 10].map(|at| u16::from_ne_bytes(field(bytes, at)));
+        Crossing { address, offset, length, arrival }
+    };
     let island = Island {
+        crossings: crossings.as_chunks().0.iter().map(crossing).collect(),
         bytes: bytes.to_vec(),
         eh_frame_hdr,
         fixups: fixups.as_chunks().0.iter().map(fixup).collect::<Option<_>>()?,

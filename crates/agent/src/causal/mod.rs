@@ -44,20 +44,32 @@ impl Causal {
     /// Starts to sample the calling thread.
     pub fn begin(&self, link: Link, thread: &Thread, new_process: bool) {
         if new_process {
-            signal::install();
             coz::MINUS_COUNTERS.store((link.shared.counters.as_ptr() as usize).wrapping_neg(), SeqCst);
         }
         self.enter(Phase::Program);
         self.site.set(1);
         self.clock.begin(link);
         self.waits.begin();
+        self.start_ticks(link, thread, new_process);
+    }
+
+    /// Has the calling thread's CPU-time timer send it the sampling signal.
+    pub fn start_ticks(&self, link: Link, thread: &Thread, new_process: bool) {
+        if new_process {
+            signal::install();
+        }
         signal::offer_stack(thread);
         self.sampler.begin(link, thread);
     }
 
+    /// Deletes that timer.
+    pub fn stop_ticks(&self) {
+        self.sampler.stop();
+    }
+
     /// Stops, before the thread's signal stack goes to another.
     pub fn end(&self) {
-        self.sampler.stop();
+        self.stop_ticks();
         signal::block_all();
     }
 

@@ -2,6 +2,7 @@
 
 use super::sample;
 use crate::intercept::Call;
+use crate::link::Link;
 use crate::sys;
 use crate::thread::Thread;
 use crate::x86_64::{self, numbers::*};
@@ -55,7 +56,10 @@ pub fn install() {
 extern "C" fn handle(signal: i32, info: &Info, context: u64) {
     const TIMER: i32 = -2;
     match (info.code, THEIRS[0].load(Relaxed)) {
-        (TIMER, _) => sample::on_signal(Activity::Tick, context),
+        (TIMER, _) => match Link::get().filter(|link| link.published.times_paths()) {
+            Some(link) => crate::paths::on_tick(link, context),
+            None => sample::on_signal(Activity::Tick, context),
+        },
         // POLL_IN to POLL_HUP
         (1..=6, _) => sample::on_signal(Activity::Perf, context),
         (_, IGNORE) => {}

@@ -116,6 +116,7 @@ pub fn unmap(call: &Call) -> isize {
     for (entry, _) in all().filter(|(entry, _)| gone.contains(&entry.text().start)) {
         entry.module.store(core::ptr::null_mut(), Release);
         CHANGES.fetch_add(1, Relaxed);
+        crate::paths::redirect::forget();
         // SAFETY: only the module's code leads into its island.
         unsafe { sys::unmap(entry.island().start, entry.island().len()) };
     }

@@ -5,9 +5,23 @@ use super::loader::Symbol;
 use super::modules::{self, Loaded};
 use crate::link::Link;
 use core::ffi::c_char;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use layout::heap::Module;
 use layout::island::Origin;
+
+static WAS_ASKED: AtomicBool = AtomicBool::new(false);
+
+/// Whether the program has ever looked for call frame information. Until then, no exception is in flight.
+pub(crate) fn may_have_unwound() -> bool {
+    WAS_ASKED.load(Relaxed)
+}
+
+/// Writes only once, so that threads can share the cache line.
+fn note_asked() {
+    if !may_have_unwound() {
+        WAS_ASKED.store(true, Relaxed);
+    }
+}
 
 /// The start of `struct dl_find_object`.
 #[repr(C)]
@@ -24,6 +38,7 @@ pub struct Found {
 #[cfg_attr(preload, unsafe(no_mangle))]
 pub unsafe extern "C" fn _dl_find_object(address: usize, found: *mut Found) -> i32 {
     static NEXT: Symbol = Symbol::new(c"_dl_find_object");
+    note_asked();
     // SAFETY: that is its type, and `found` is writable.
     unsafe {
         let Some(next) = NEXT.function::<unsafe extern "C" fn(usize, *mut Found) -> i32>() else { return -1 };
@@ -78,6 +93,7 @@ pub unsafe extern "C" fn dl_iterate_phdr(visitor: Visitor, data: usize) -> i32 {
         }
     }
 
+    note_asked();
     let theirs = (visitor, data);
     // SAFETY: that is its type, and `theirs` outlives the call.
     unsafe {

@@ -14,6 +14,8 @@ pub fn hook_address(number: u16) -> Option<u64> {
         (Hook::CancellableSyscall, cancellable_syscall),
         (Hook::TimeCall, super::calls::whyprof_time_call),
         (Hook::WatchCall, super::calls::whyprof_watch_call),
+        (Hook::RecordPath, super::paths::record_path),
+        (Hook::Redirect, super::paths::redirect),
     ];
     hooks.into_iter().find(|&(hook, _)| hook as u16 == number).map(|(_, entry)| entry as usize as u64)
 }
@@ -46,7 +48,7 @@ impl Frame {
 macro_rules! hook {
     ($name:ident, $handler:ident) => {
         #[unsafe(naked)]
-        extern "C" fn $name() {
+        pub(super) extern "C" fn $name() {
             naked_asm!(
                 ".cfi_startproc",
                 "push rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16",
@@ -70,6 +72,18 @@ macro_rules! hook {
 hook!(syscall, on_syscall);
 hook!(cloned, on_cloned);
 hook!(cancellable_syscall, on_cancellable_syscall);
+hook!(take_turn, on_turn);
+hook!(learn_target, on_unknown_target);
+
+extern "C" fn on_turn(frame: &mut Frame) {
+    crate::paths::take_turn(frame.rcx as isize);
+}
+
+extern "C" fn on_unknown_target(frame: &mut Frame) {
+    let target = frame.caller().sp as *mut usize;
+    // SAFETY: the caller pushed it.
+    unsafe { target.write_unaligned(crate::paths::redirect::learn(target.read_unaligned())) };
+}
 
 extern "C" fn on_syscall(frame: &mut Frame) {
     let call = Call { number: frame.rax, arguments: frame.arguments, caller: frame.caller(), bridge: None };

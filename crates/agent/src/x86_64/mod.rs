@@ -5,6 +5,7 @@ mod hooks;
 #[cfg(preload)]
 mod memory;
 pub mod numbers;
+pub mod paths;
 
 pub use hooks::hook_address;
 

@@ -91,12 +91,14 @@ impl Role {
         })
     }
 
-    /// Whether calls of this role are intercepted in a module, given whether it is the loader and threads are sampled.
-    pub fn is_intercepted(self, in_loader: bool, sampling: bool) -> bool {
+    /// Whether calls of this role are intercepted in a module, given whether it is the loader, whether threads
+    /// sample their stacks, and whether they get the sampling signal at all.
+    pub fn is_intercepted(self, in_loader: bool, sampling: bool, signalled: bool) -> bool {
         match self {
             Self::Map | Self::Unmap => in_loader,
             Self::Clone | Self::ExitThread | Self::Exec | Self::ExecAt => true,
-            Self::SignalAction | Self::SignalStack | Self::Futex | Self::Blocking(_) => sampling && !in_loader,
+            Self::SignalAction | Self::SignalStack => signalled && !in_loader,
+            Self::Futex | Self::Blocking(_) => sampling && !in_loader,
         }
     }
 }

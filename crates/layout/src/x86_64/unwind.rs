@@ -54,7 +54,7 @@ pub struct Registers {
 }
 
 /// Offsets of `rbp`, `rsp` and `rip` in a `ucontext_t`.
-const UCONTEXT: [u64; 3] = [120, 160, 168];
+pub const UCONTEXT: [u64; 3] = [120, 160, 168];
 
 impl Registers {
     /// The registers that a signal interrupted, from the `ucontext_t` at `context`.

@@ -1,8 +1,10 @@
 //! Path profiles: how often each acyclic path through each function ran (Ball and Larus, 1996).
 
+mod batches;
 mod flow;
 mod sampling;
 
+pub use batches::Batches;
 pub use flow::{Correlation, Flow, Loop, steps};
 pub use sampling::Sampling;
 

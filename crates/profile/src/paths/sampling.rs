@@ -3,6 +3,9 @@
 use super::{Module, Path, Paths};
 use serde::{Deserialize, Serialize};
 
+/// How many standard errors hold 95% of a normal distribution.
+pub(super) const NORMAL_REACH: f64 = 1.96;
+
 /// A way to record only some of the paths that run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,6 +55,6 @@ impl Module {
 impl Path {
     /// How far sampling may have put `count` from the truth, at 95% confidence.
     pub fn margin(&self) -> f64 {
-        1.96 * self.variance.max(0.0).sqrt()
+        NORMAL_REACH * self.variance.max(0.0).sqrt()
     }
 }

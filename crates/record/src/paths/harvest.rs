@@ -1,6 +1,7 @@
 //! Turns counters into paths with names and lines.
 
 use super::rewriter::Instrumented;
+use super::sampling::{Scale, counter};
 use crate::session::{Module, State};
 use binary::Symbols;
 use layout::FileAddress;
@@ -13,24 +14,29 @@ const UNRUN: (usize, usize) = (100, 10_000);
 /// The counts `now` less those `before`. Both hold indices and values, in order.
 pub fn since(before: &[(usize, u64)], mut now: Vec<(usize, u64)>) -> Vec<(usize, u64)> {
     for (index, count) in &mut now {
-        *count = count.saturating_sub(before.binary_search_by_key(index, |it| it.0).map_or(0, |at| before[at].1));
+        *count = count.saturating_sub(counter(before, *index));
     }
     now.retain(|&(_, count)| count != 0);
     now
 }
 
 /// The profile that `counts` stand for. Copies of one file count as one module.
-pub fn paths(state: &State, modules: &[Instrumented], counts: &[(usize, u64)]) -> Paths {
+pub fn paths(state: &State, modules: &[Instrumented], counts: &[(usize, u64)], scale: Option<&Scale>) -> Paths {
     let mut paths = Paths::default();
     for instrumented in modules {
         if let Some(loaded) = state.module(instrumented.number) {
-            paths.merge(Paths { modules: vec![module(&loaded, instrumented, counts)] });
+            paths.merge(Paths { modules: vec![module(&loaded, instrumented, counts, scale)] });
         }
     }
     paths
 }
 
-fn module(loaded: &Module, instrumented: &Instrumented, counts: &[(usize, u64)]) -> paths::Module {
+fn module(
+    loaded: &Module,
+    instrumented: &Instrumented,
+    counts: &[(usize, u64)],
+    scale: Option<&Scale>,
+) -> paths::Module {
     let (symbols, counted) = (loaded.symbols(), &instrumented.counted);
     let name = |address| symbols.frames(address).pop().map(|frame| frame.function).unwrap_or_default();
     let unrun = instrumented.named.as_ref().map(|_| UNRUN.0.min(UNRUN.1 / counted.functions.len().max(1)));
@@ -43,6 +49,7 @@ fn module(loaded: &Module, instrumented: &Instrumented, counts: &[(usize, u64)])
         let own: Vec<(u32, u64)> = own.map(|&(index, count)| ((index - first) as u32, count)).collect();
         if !own.is_empty() || unrun.is_some() {
             let mut decoded = Function { name: name(function.address()), ..function.decode(&own, unrun.unwrap_or(0)) };
+            scale.inspect(|scale| scale.apply(&mut decoded, first));
             sources.add_to(&mut decoded);
             functions.push(decoded);
         }
@@ -67,7 +74,7 @@ fn module(loaded: &Module, instrumented: &Instrumented, counts: &[(usize, u64)])
         skipped: counted.skipped.iter().copied().chain(frameless).map(skipped).collect(),
         functions,
         sources: sources.list,
-        sampling: Vec::new(),
+        sampling: scale.iter().map(|scale| scale.sampling).collect(),
     }
 }
 

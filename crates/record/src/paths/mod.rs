@@ -4,16 +4,24 @@ mod cache;
 mod choice;
 mod harvest;
 mod rewriter;
+mod sampling;
+
+pub use sampling::Sampler;
 
 use crate::causal::Recorded;
 use crate::session::{Program, Session, Setup, Window};
 use anyhow::Result;
 use layout::Stage;
+use layout::pacing::BURSTS;
 use profile::Profile;
-use profile::paths::Paths;
+use profile::paths::{Batches, Paths};
 use rewriter::Rewriter;
+use sampling::Scale;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+/// Counters are read no more often than this, nor for more than a hundredth of the time.
+const SHORTEST_BATCH: Duration = Duration::from_millis(50);
 
 /// What the user asked for.
 #[derive(Clone, Default)]
@@ -24,13 +32,15 @@ pub struct Options {
     pub functions: Vec<String>,
     /// An earlier profile, which says where the counting code had best be cheap.
     pub earlier: Paths,
+    /// Which paths are recorded.
+    pub sampler: Sampler,
     /// The part of the run to measure.
     pub window: Window,
 }
 
 /// Runs `program` and counts its paths.
 pub fn record(program: &Program, options: Options) -> Result<Recorded> {
-    let window = options.window;
+    let (window, sampler) = (options.window, options.sampler);
     let shared = Arc::new(Mutex::new(Rewriter::new(options)));
     let (rewriter, in_session) = (|| shared.lock().unwrap_or_else(PoisonError::into_inner), shared.clone());
     let session = Session::open(Setup {
@@ -41,21 +51,32 @@ pub fn record(program: &Program, options: Options) -> Result<Recorded> {
             in_session.lock().unwrap_or_else(PoisonError::into_inner).island(module, builder, state)
         })),
     })?;
+    sampler.publish(&session);
     let counts = || session.sparse_thread_counters(rewriter().counters());
 
     let mut last = session.launch(program, window)?;
     let mut before = window.delay.is_zero().then(Vec::new);
+    let (mut batches, mut pause) = (Batches::default(), SHORTEST_BATCH);
     loop {
-        match last.watch(Duration::from_millis(100)) {
-            Stage::Measuring if before.is_none() => before = Some(counts()),
-            Stage::Over => break,
+        match (last.watch(pause), &before) {
+            (Stage::Measuring, None) => before = Some(counts()),
+            (Stage::Measuring, Some(before)) if sampler.pace() != rewrite::Pace::Every => {
+                // The rewriter may be busy, which is no cost of reading.
+                let (words, start) = (rewriter().counters(), Instant::now());
+                let counts = harvest::since(before, session.sparse_thread_counters(words));
+                batches.end(sampling::counter(&counts, BURSTS), &counts);
+                pause = (100 * start.elapsed()).clamp(SHORTEST_BATCH, Duration::from_secs(1));
+            }
+            (Stage::Over, _) => break,
             _ => {}
         }
     }
     let run = last.run();
     let counts = before.map(|before| harvest::since(&before, counts())).unwrap_or_default();
     let rewriter = rewriter();
-    let paths = harvest::paths(&session, &rewriter.modules, &counts);
+    batches.end(sampling::counter(&counts, BURSTS), &counts);
+    sampling::warning(sampler, &counts).into_iter().for_each(|warning| session.note(warning));
+    let paths = harvest::paths(&session, &rewriter.modules, &counts, Scale::new(sampler, &batches, &counts).as_ref());
     let mistake = rewriter.choice.unmatched(&session.modules());
     let profile = Profile { runs: vec![run], paths: Some(paths), notes: session.notes(), ..Profile::default() };
     Ok(Recorded { profile, last, mistake })

@@ -5,9 +5,10 @@ use super::cache::Cache;
 use super::choice::Choice;
 use crate::session::{Module, ModuleKind, State};
 use layout::FileAddress;
+use layout::pacing::FIRST_PATH;
 use layout::paths::COUNTER_BYTES;
 use profile::paths::Paths;
-use rewrite::{Builder, CountedModule, Island, Selection};
+use rewrite::{Builder, CountedModule, Island, Pace, Selection};
 use std::hash::Hash;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
@@ -15,6 +16,8 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 const LIMIT: u32 = 1 << 10;
 /// The limit for functions that are asked for by name, unless they are very many.
 const RAISED_LIMIT: u32 = 1 << 16;
+/// Timed bursts pass through libraries that were not selected, unless their files are larger than this.
+const PASSING_BYTES: usize = 8 << 20;
 
 /// A module whose paths are counted.
 pub struct Instrumented {
@@ -33,22 +36,29 @@ pub struct Rewriter {
     pub modules: Vec<Instrumented>,
     earlier: Paths,
     cache: Option<Cache>,
+    pace: Pace,
 }
 
 impl Rewriter {
     pub fn new(options: Options) -> Self {
         let choice = Choice::new(options.modules, options.functions);
-        Self { choice, modules: Vec::new(), earlier: options.earlier, cache: Cache::of_user() }
+        Self {
+            choice,
+            modules: Vec::new(),
+            earlier: options.earlier,
+            cache: Cache::of_user(),
+            pace: options.sampler.pace(),
+        }
     }
 
     /// How many counters the modules so far have.
     pub fn counters(&self) -> usize {
-        self.modules.last().map_or(0, |last| last.first + last.counted.counters as usize)
+        self.modules.last().map_or(FIRST_PATH, |last| last.first + last.counted.counters as usize)
     }
 
     pub fn island(&mut self, module: &Module, builder: Builder, state: &State) -> Island {
         if !self.choice.has(module) {
-            return builder.finish();
+            return self.unselected(module, builder);
         }
         if module.kind == ModuleKind::Loader {
             state.note(format!(
@@ -72,6 +82,7 @@ impl Rewriter {
             functions: named.as_deref(),
             limit: named.as_ref().map_or(LIMIT, |named| (RAISED_LIMIT * 64 / named.len().max(64) as u32).max(LIMIT)),
             earlier: earlier.map_or(&[], |earlier| &earlier.functions),
+            pace: self.pace,
         };
         let (mut island, counted) = self.cached(content, builder, &selection);
 
@@ -85,10 +96,20 @@ impl Rewriter {
         island
     }
 
+    /// A timed burst sees calls that come from a module only if that has clones too.
+    fn unselected(&self, module: &Module, builder: Builder) -> Island {
+        let is_small_library = module.kind == ModuleKind::Library && module.elf.data().len() <= PASSING_BYTES;
+        if self.pace != Pace::Timed || !(module.kind == ModuleKind::Executable || is_small_library) {
+            return builder.finish();
+        }
+        let selection = Selection { functions: Some(&[]), limit: LIMIT, earlier: &[], pace: self.pace };
+        self.cached(xxh3_128(module.elf.data()), builder, &selection).0
+    }
+
     fn cached(&self, content: u128, builder: Builder, selection: &Selection) -> (Island, CountedModule) {
         let Some(cache) = &self.cache else { return builder.finish_counting_paths(selection) };
         let mut key = Xxh3::new();
-        (content, selection.functions, selection.limit).hash(&mut key);
+        (content, selection.functions, selection.limit, selection.pace).hash(&mut key);
         for function in selection.earlier {
             function.ran().for_each(|path| (function.address, function.possible, path.id, path.count).hash(&mut key));
         }

@@ -68,7 +68,7 @@ impl Preparer {
             Arc::new(Module { number, kind, path: path.into(), symbols: Symbols::new(elf.clone()).into(), elf });
         let elf = &*module.elf;
         let (rows, island) = std::thread::scope(|scope| {
-            let rows = (state.published().sampling.load(Relaxed) != 0).then(|| scope.spawn(|| elf.unwind_table()));
+            let rows = state.published().signals_threads().then(|| scope.spawn(|| elf.unwind_table()));
             let island = self.island(state, &module);
             (rows.and_then(|rows| rows.join().ok()).unwrap_or_default(), island)
         });
@@ -77,10 +77,11 @@ impl Preparer {
             eh_frame_hdr: island.eh_frame_hdr,
             text: self.heap.store(&text)?,
             rows: self.heap.store(&rows)?,
-            island: self.heap.store(if island.patches.is_empty() { &[] } else { &island.bytes[..] })?,
+            island: self.heap.store(if island.is_unused() { &[] } else { &island.bytes[..] })?,
             fixups: self.heap.store(&island.fixups)?,
             patches: self.heap.store(&island.patches)?,
             origins: self.heap.store(&island.origins)?,
+            crossings: self.heap.store(&island.crossings)?,
         };
         locked(&state.modules).push(module);
         self.heap.store(&[published])
@@ -96,8 +97,10 @@ impl Preparer {
         } else if module.kind != ModuleKind::Provided {
             let (in_loader, sampling) =
                 (module.kind == ModuleKind::Loader, state.published().sampling.load(Relaxed) != 0);
-            let skipped = builder
-                .hook_syscalls(|number| Role::of(number).is_some_and(|role| role.is_intercepted(in_loader, sampling)));
+            let signalled = state.published().signals_threads();
+            let skipped = builder.hook_syscalls(|number| {
+                Role::of(number).is_some_and(|role| role.is_intercepted(in_loader, sampling, signalled))
+            });
             if let Some(first) = skipped.first() {
                 let (name, count, address) = (module.name(), skipped.len(), first.address.0);
                 state.note(format!("{count} system call sites in {name} were left alone, so waits there are not seen. At {address:#x}: {}.", first.reason));

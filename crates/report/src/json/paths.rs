@@ -1,7 +1,7 @@
 //! The `paths` section.
 
 use crate::paths::Totals;
-use profile::paths::{self, End, Flow, Paths, Skipped, Start};
+use profile::paths::{self, End, Flow, Paths, Sampling, Skipped, Start};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -19,6 +19,7 @@ struct Module<'a> {
     functions: u64,
     instrumented: u64,
     skipped: &'a [Skipped],
+    sampling: &'a [Sampling],
 }
 
 #[derive(Serialize)]
@@ -42,6 +43,7 @@ struct Path {
     blocks: Vec<u64>,
     recorded: u64,
     count: u64,
+    margin: f64,
     start: Start,
     end: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,6 +87,7 @@ pub fn section(paths: &Paths) -> Section<'_> {
         functions: module.selected(),
         instrumented: module.instrumented,
         skipped: &module.skipped,
+        sampling: &module.sampling,
     });
     let functions = paths.functions().map(|(module, it)| function(module, it)).collect();
     Section { modules: modules.collect(), functions, totals: Totals::of(paths) }
@@ -98,6 +101,7 @@ fn function<'a>(module: &'a paths::Module, function: &'a paths::Function) -> Fun
         blocks: path.blocks.iter().map(|&block| address(block)).collect(),
         recorded: path.recorded,
         count: path.count,
+        margin: path.margin().ceil(),
         start: path.start,
         end: match path.end {
             End::Return => "return",
@@ -125,7 +129,7 @@ fn function<'a>(module: &'a paths::Module, function: &'a paths::Function) -> Fun
         abandoned: function.abandoned,
         possible: function.possible,
         paths: function.ran().map(path).collect(),
-        never_ran: function.paths.iter().filter(|path| path.count == 0).map(path).collect(),
+        never_ran: function.paths.iter().filter(|path| path.count == 0 && !module.is_sampled()).map(path).collect(),
         blocks: function.blocks.iter().zip(&flow.blocks).map(block).collect(),
         edges: edges.collect(),
         loops: loops.collect(),

@@ -1,6 +1,7 @@
 //! Which way control flowed.
 
 mod route;
+mod sampling;
 mod totals;
 
 pub use route::Subject;
@@ -27,7 +28,8 @@ pub fn document(paths: &Paths, detail: Detail) -> Document {
     report.hottest("Hottest paths, by instructions", &ran, if detail == Detail::Full { ROWS } else { SUMMARY_ROWS });
     if detail == Detail::Full {
         for &(subject, path) in ran.iter().take(DESCRIBED) {
-            report.describe(subject, path, format!("ran {} times", number(path.count as f64)));
+            let about = if subject.module.is_sampled() { "about " } else { "" };
+            report.describe(subject, path, format!("ran {about}{} times", number(path.count as f64)));
         }
         ran.sort_by_key(|(_, path)| std::cmp::Reverse(path.count));
         report.hottest("Hottest paths, by count", &ran, ROWS);
@@ -83,7 +85,8 @@ impl Report<'_> {
             abandoned,
         } = self.totals;
         self.document.heading(format!(
-            "Paths: {} runs of {} different paths",
+            "Paths: {}{} runs of {} different paths",
+            if paths.is_sampled() { "about " } else { "" },
             number(executions),
             number(distinct as f64)
         ));
@@ -91,9 +94,13 @@ impl Report<'_> {
             let ran = module.functions.iter().filter(|it| it.entries > 0 || it.ran().next().is_some()).count();
             let [selected, instrumented, ran] =
                 [module.selected(), module.instrumented, ran as u64].map(|it| number(it as f64));
-            self.line(format!("{}: {instrumented} of {selected} functions instrumented, {ran} ran.", module.name));
+            let verb = if module.is_sampled() { "were seen" } else { "ran" };
+            self.line(format!("{}: {instrumented} of {selected} functions instrumented, {ran} {verb}.", module.name));
         }
-        if distinct == 0 {
+        sampling::remarks(paths).into_iter().for_each(|remark| self.line(remark));
+        if distinct == 0 && paths.is_sampled() {
+            self.line("No burst saw a path of the selected functions. Run for longer or without sampling, or name the library that does the work with --module.".into());
+        } else if distinct == 0 {
             self.line("No path of the selected functions ran while it was measured. If the work is in a library, name it with --module.".into());
         } else {
             let [covering, instructions] = [covering_90_percent as f64, instructions].map(number);
@@ -126,6 +133,7 @@ impl Report<'_> {
                 vec![
                     share,
                     number(path.count as f64),
+                    sampling::margin(path),
                     length,
                     subject.name(),
                     format!("#{}", path.id),
@@ -133,7 +141,7 @@ impl Report<'_> {
                 ],
             )
         };
-        let columns = [">Instructions", ">Runs", ">Length", "Function", ">Path", "Route"];
+        let columns = [">Instructions", ">Runs", ">Margin", ">Length", "Function", ">Path", "Route"];
         self.ranking(heading, &columns, ran.iter().take(rows).map(row).collect());
     }
 
@@ -203,7 +211,7 @@ impl Report<'_> {
 
     fn never_ran(&mut self) {
         let mut room = ROWS;
-        for subject in self.subjects.clone() {
+        for subject in self.subjects.clone().into_iter().filter(|subject| !subject.module.is_sampled()) {
             let function = subject.function;
             let listed: Vec<&Path> = function.paths.iter().filter(|path| path.count == 0).take(room).collect();
             if !listed.is_empty() {

@@ -15,6 +15,20 @@ pub struct Selection<'a> {
     pub limit: u32,
     /// The functions of an earlier profile of this file, in order of address. They steer the shape of the code.
     pub earlier: &'a [Function],
+    /// Which of their paths are counted.
+    pub pace: Pace,
+}
+
+/// Which of the paths that run are counted. Ids are the same at every pace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pace {
+    /// All of them.
+    Every,
+    /// Those that make the thread's [countdown](layout::pacing) negative.
+    Counted,
+    /// Those that begin while the thread's gate is open. No patch leads to the clones, and functions that are not
+    /// wanted have clones too, which count nothing, so that a burst can pass through them.
+    Timed,
 }
 
 /// The path counters of one file: 64 bits each, in every thread.

@@ -4,6 +4,7 @@ use super::text::{direct_target, is_call};
 use super::unwind;
 use crate::Island;
 use iced_x86::{Code, ConditionCode, Decoder, DecoderOptions, Instruction, Register};
+use layout::crossing::{Arrival, Crossing};
 use layout::island::{Fixup, FixupKind, Hook, Origin, Patch};
 use std::collections::HashMap;
 
@@ -15,6 +16,8 @@ pub const JUMP: u8 = 0xe9;
 pub const SHORT_JUMP: u8 = 0xeb;
 pub const CALL: u8 = 0xe8;
 pub const TRAP: u8 = 0xcc;
+/// `lea rsp, [rsp+128]`
+const ABOVE_RED_ZONE: [u8; 8] = [0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0];
 
 /// A 64-bit constant that is known only once the island is loaded.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -69,7 +72,7 @@ impl Assembler {
     pub fn below_red_zone(&mut self, body: impl FnOnce(&mut Self)) {
         self.emit_pushing(&[0x48, 0x8d, 0x64, 0x24, 0x80], RED_ZONE as i32); // lea rsp, [rsp-128]
         body(self);
-        self.emit_pushing(&[0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0], -(RED_ZONE as i32)); // lea rsp, [rsp+128]
+        self.emit_pushing(&ABOVE_RED_ZONE, -(RED_ZONE as i32));
     }
 
     /// Emits `body`, which may change `rcx` and, if `save_flags` is set, the flags. Afterwards all is as before.
@@ -88,6 +91,33 @@ impl Assembler {
             }
             code.emit_pushing(&[0x59], -8); // pop rcx
         });
+    }
+
+    /// Emits a second way out of the last [`preserving`](Self::preserving), which did not save the flags.
+    pub fn stop_preserving_again(&mut self) {
+        self.note_pushed(RED_ZONE as i32 + 8);
+        self.emit_pushing(&[0x59], -8); // pop rcx
+        self.emit_pushing(&ABOVE_RED_ZONE, -(RED_ZONE as i32));
+    }
+
+    /// Notes that a thread may come to the next byte in place of the `length` bytes at `address` in the module.
+    pub fn note_crossing(&mut self, arrival: Arrival, address: u64, length: u16) {
+        let new = Crossing { address: address as u32, offset: self.offset(), length, arrival: arrival as u16 };
+        let runs_on = |last: &&mut Crossing| {
+            let so_far = u32::from(last.length);
+            (last.arrival, last.address + so_far, last.offset + so_far) == (new.arrival, new.address, new.offset)
+                && last.length.checked_add(length).is_some()
+        };
+        match self.island.crossings.last_mut().filter(runs_on) {
+            Some(last) => last.length += length,
+            None => self.island.crossings.push(new),
+        }
+    }
+
+    /// Jumps to `offset`, which has been emitted.
+    pub fn jump_back(&mut self, offset: u32) {
+        self.emit(&[JUMP]);
+        self.emit(&offset.wrapping_sub(self.offset() + 4).to_le_bytes());
     }
 
     /// Adds `value` to the 32 bits at `offset`.
@@ -118,7 +148,12 @@ impl Assembler {
     }
 
     pub fn call_hook(&mut self, hook: Hook) {
-        self.below_red_zone(|code| code.emit_with_literal(&[0xff, 0x15], Literal::Hook(hook as u8)));
+        self.below_red_zone(|code| code.call_hook_in_place(hook));
+    }
+
+    /// As [`call_hook`](Self::call_hook), where nothing is kept below the stack pointer.
+    pub fn call_hook_in_place(&mut self, hook: Hook) {
+        self.emit_with_literal(&[0xff, 0x15], Literal::Hook(hook as u8));
     }
 
     pub fn jump_to_hook(&mut self, hook: Hook) {
@@ -236,6 +271,9 @@ impl Assembler {
             self.island.patches.push(patch);
         }
         self.island.origins.extend(other.island.origins.into_iter().map(|it| Origin { start: it.start + base, ..it }));
+        self.island
+            .crossings
+            .extend(other.island.crossings.into_iter().map(|it| Crossing { offset: it.offset + base, ..it }));
         self.literals.extend(other.literals.into_iter().map(|(at, literal)| (at + base, literal)));
         self.branches.extend(other.branches.into_iter().map(|(at, target)| (at + base, target)));
         self.clones.extend(other.clones.into_iter().map(|(address, at)| (address, at + base)));
@@ -244,7 +282,7 @@ impl Assembler {
 
     /// Appends the literals and the call frame information.
     pub fn finish(mut self) -> Island {
-        if self.island.patches.is_empty() {
+        if self.island.is_unused() {
             return Island::default();
         }
         for (offset, target) in std::mem::take(&mut self.branches) {
@@ -268,6 +306,8 @@ impl Assembler {
             self.add_at(at, offset - (at + 4));
         }
         self.island.patches.sort_by_key(|patch| patch.address);
+        self.island.crossings.sort_by_key(Crossing::key);
+        self.island.crossings.dedup_by_key(|crossing| crossing.key());
         unwind::append(&mut self.island, code_end);
         self.island
     }

@@ -7,9 +7,9 @@ use super::liveness::Live;
 use crate::paths::{Count, Update};
 use layout::x86_64::unwind::{Cfa, Row};
 
-const GS: u8 = 0x65;
+pub const GS: u8 = 0x65;
 const ADDRESS_32: u8 = 0x67;
-const RCX: u8 = 1;
+pub const RCX: u8 = 1;
 
 /// Where a frame's sum is, at one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ impl Slot {
     }
 
     /// Emits `opcode` with the slot and `register` as its operands, when the stack is `pushed` bytes lower.
-    fn emit(self, code: &mut Assembler, opcode: u8, register: u8, pushed: u32) {
+    pub fn emit(self, code: &mut Assembler, opcode: u8, register: u8, pushed: u32) {
         let offset = if self.from_frame_pointer { self.offset } else { self.offset + pushed as i32 };
         let (mode, length) = if i8::try_from(offset).is_ok() { (0x40, 1) } else { (0x80, 4) };
         code.emit(&[GS, ADDRESS_32, 0x44][..if register >= 8 { 3 } else { 2 }]);

@@ -10,11 +10,13 @@ use super::flow::Flow;
 use super::function::{Function, may_not_return, stack_change};
 use super::liveness::{self, Live};
 use super::pieces::{Content, Next, Pieces};
+use super::sampling::{self, Aside};
 use super::survey::Survey;
 use super::tables::{Shape, Table};
 use crate::Reason;
-use crate::paths::{Count, Link, Numbering, Plan};
+use crate::paths::{Count, Link, Numbering, Pace, Plan};
 use iced_x86::{Instruction, Mnemonic};
+use layout::crossing::Arrival;
 use layout::island::FixupKind;
 use profile::paths::{End, Start};
 use std::collections::{BTreeMap, HashMap};
@@ -44,6 +46,11 @@ struct Source<'a, 'm> {
     function: &'a Function,
     pieces: Pieces,
     live: Vec<Live>,
+    pace: Pace,
+    /// The pieces that are the lead-in, if there is one.
+    lead_in: std::ops::Range<usize>,
+    /// Whether calls and jumps through pointers go to clones.
+    redirects: bool,
 }
 
 struct Pass<'a, 'm> {
@@ -62,6 +69,8 @@ struct Pass<'a, 'm> {
     tables: Vec<(u32, &'a Table, &'a [Option<usize>])>,
     /// For each call that skips the PLT: the end of the branch for when it must not, the call, and its end.
     detours: Vec<(u32, usize, u32)>,
+    /// Each with the instruction that it stands for.
+    asides: Vec<(Aside, usize)>,
 }
 
 /// Writes the clone of `function`, and the patches that lead to it.
@@ -72,10 +81,14 @@ pub fn clone(
     numbering: &Numbering,
     plan: &Plan,
     measured: bool,
+    pace: Pace,
 ) -> Result<Emitted, Reason> {
     let stores = plan.links.iter().any(|link| matches!(link.count, Some(Count::Stored(_))));
     let live = liveness::before_each(function, &numbering.order, stores);
-    let source = Source { survey, probes, function, pieces: Pieces::new(function, numbering, plan, measured), live };
+    let (pieces, timed) = (Pieces::new(function, numbering, plan, measured, pace), pace == Pace::Timed);
+    let lead_in = if timed { plan.copies.len() - function.spans.len()..plan.copies.len() } else { 0..0 };
+    let redirects = timed && !sampling::may_use_red_zone(function);
+    let source = Source { survey, probes, function, pieces, live, pace, lead_in, redirects };
     // The first pass has only long jumps and the most padding, so nothing is further apart in the second.
     let long = Pass::run(&source, Vec::new())?;
     let is_near = |jump: &Jump| (-122..=127).contains(&(i64::from(long.offsets[jump.to]) - i64::from(jump.end)));
@@ -95,20 +108,25 @@ pub fn clone(
         }
         doors.extend(has_door.then_some((address, offsets[piece])));
     }
-    doors::open(survey.text, function, &doors, &mut out.code)?;
+    if !timed {
+        doors::open(survey.text, function, &doors, &mut out.code)?;
+    }
     Ok(out)
 }
 
 impl<'a, 'm> Pass<'a, 'm> {
     fn run(source: &'a Source<'a, 'm>, near: Vec<bool>) -> Result<Self, Reason> {
         let Pieces { pieces, order, .. } = &source.pieces;
-        let (out, jumps, context, realigned, tables, detours) = Default::default();
+        let (out, jumps, context, realigned, tables, detours, asides) = Default::default();
         let offsets = vec![u32::MAX; pieces.len()];
-        let mut pass = Self { source, out, offsets, jumps, near, context, realigned, tables, detours };
+        let mut pass = Self { source, out, offsets, jumps, near, context, realigned, tables, detours, asides };
         for (position, &index) in order.iter().enumerate() {
             pass.offsets[index] = pass.out.code.offset();
             match pieces[index].content {
-                Content::Block(block, count) => pass.block(block, count, &pieces[index].next)?,
+                Content::Block(block, count) => {
+                    pass.block(block, count, &pieces[index].next, source.lead_in.contains(&index))?
+                }
+                Content::Gate(at) => pass.gate(at, source.pieces.roots.binary_search(&index).is_ok()),
                 Content::Link(link, at) => pass.link(&link, at, source.live[at])?,
                 Content::Exit(link, from, address) => {
                     pass.link(&link, from, Live::AT_EXIT)?;
@@ -152,7 +170,7 @@ impl<'a, 'm> Pass<'a, 'm> {
         if following != Some(to) {
             match self.source.pieces.pieces[to].content {
                 Content::Block(block, _) => self.stand_for(self.source.function.spans[block as usize].start),
-                Content::Link(_, at) | Content::Exit(_, at, _) => self.stand_for(at),
+                Content::Link(_, at) | Content::Exit(_, at, _) | Content::Gate(at) => self.stand_for(at),
             }
             self.jump(None, to);
         }
@@ -177,8 +195,22 @@ impl<'a, 'm> Pass<'a, 'm> {
 
     fn count(&mut self, count: Count, at: usize, live: Live) -> Result<(), Reason> {
         let slot = if matches!(count, Count::Stored(_)) { Some(self.slot(at)?) } else { None };
-        self.out.references.push(counting::count(&mut self.out.code, count, live, slot));
+        let Emitted { code, references } = &mut self.out;
+        match self.source.pace {
+            Pace::Counted if live.has_flags() => references.push(sampling::count_keeping_flags(code, count, slot)),
+            Pace::Counted => self.asides.push((Aside::branch(code, count, slot), at)),
+            Pace::Every | Pace::Timed => references.push(counting::count(code, count, live, slot)),
+        }
         Ok(())
+    }
+
+    fn gate(&mut self, at: usize, is_root: bool) {
+        let address = self.source.function.body.instructions[at].ip();
+        self.stand_for(at);
+        if is_root {
+            self.out.code.note_crossing(Arrival::Jumping, address, 1);
+        }
+        sampling::gate(&mut self.out.code, address, self.source.live[at]);
     }
 
     fn link(&mut self, link: &Link, at: usize, live: Live) -> Result<(), Reason> {
@@ -193,7 +225,7 @@ impl<'a, 'm> Pass<'a, 'm> {
         Ok(())
     }
 
-    fn block(&mut self, block: u32, count: Option<Count>, next: &'a Next) -> Result<(), Reason> {
+    fn block(&mut self, block: u32, count: Option<Count>, next: &'a Next, is_lead_in: bool) -> Result<(), Reason> {
         let Source { function, probes, live, .. } = self.source;
         let (body, span) = (&function.body, function.spans[block as usize].clone());
         let last = span.end - 1;
@@ -207,6 +239,9 @@ impl<'a, 'm> Pass<'a, 'm> {
         for index in span {
             let instruction = &body.instructions[index];
             self.stand_for(index);
+            if is_lead_in {
+                self.out.code.note_crossing(Arrival::Interrupted, instruction.ip(), instruction.len() as u16);
+            }
             if let Some(count) = count.filter(|_| count_before == Some(index)) {
                 self.count(count, index, live[index])?;
             }
@@ -227,8 +262,14 @@ impl<'a, 'm> Pass<'a, 'm> {
                         .copy_call_returning_to_module(instruction, self.source.survey.text.bytes_of(instruction));
                     self.context = None;
                 }
+                _ if !body.tables.contains_key(&index) && self.redirect(instruction) => {}
                 _ if is_call(instruction) => self.call(index),
                 _ => self.out.code.copy(instruction, self.source.survey.text.bytes_of(instruction)),
+            }
+            if is_lead_in && is_call(instruction) && body.flows[index] == Flow::Next {
+                let arrival =
+                    if body.may_catch.contains(&index) { Arrival::ReturningToHandler } else { Arrival::Returning };
+                self.out.code.note_crossing(arrival, instruction.next_ip(), 1);
             }
         }
         if body.flows[last] == Flow::Leaves(End::Stop) {
@@ -242,6 +283,20 @@ impl<'a, 'm> Pass<'a, 'm> {
     fn compare_binding(&mut self, slot: u64, defined: u64) {
         self.out.code.emit_to_module(&[0x4c, 0x8d, 0x1d], defined, &[]); // lea r11, [defined]
         self.out.code.emit_to_module(&[0x4c, 0x3b, 0x1d], slot, &[]); // cmp r11, [slot]
+    }
+
+    /// Emits `branch` so that it leads to its target's clone, if no patch would and the target is known only when it runs.
+    fn redirect(&mut self, branch: &Instruction) -> bool {
+        let (survey, code) = (self.source.survey, &mut self.out.code);
+        match direct_target(branch).filter(|_| self.source.redirects).map(|_| survey.callees.of(branch)) {
+            Some(Callee::Import { slot, bare: true, defined: None, .. }) => sampling::push_slot(code, slot),
+            None if self.source.redirects && sampling::is_indirect(branch) => {
+                sampling::push_target(code, branch, survey.text.bytes_of(branch))
+            }
+            _ => return false,
+        }
+        sampling::redirect(code, is_call(branch));
+        true
     }
 
     fn call(&mut self, index: usize) {
@@ -263,6 +318,9 @@ impl<'a, 'm> Pass<'a, 'm> {
     /// Jumps out of the function, to where instruction `from` leads.
     fn leave_for(&mut self, from: usize, address: u64) {
         let instruction = &self.source.function.body.instructions[from];
+        if direct_target(instruction) == Some(address) && self.redirect(instruction) {
+            return;
+        }
         if direct_target(instruction) == Some(address)
             && let Callee::Import { slot, defined: Some(defined), .. } = self.source.survey.callees.of(instruction)
         {
@@ -293,8 +351,11 @@ impl<'a, 'm> Pass<'a, 'm> {
             let code = &mut self.out.code;
             code.add_at(branch_end - 4, code.offset() - branch_end);
             code.copy(instruction, self.source.survey.text.bytes_of(instruction));
-            code.emit(&[JUMP]);
-            code.emit(&call_end.wrapping_sub(code.offset() + 4).to_le_bytes());
+            code.jump_back(call_end);
+        }
+        for (aside, at) in std::mem::take(&mut self.asides) {
+            self.stand_for(at);
+            self.out.references.push(aside.emit(&mut self.out.code));
         }
         let (code, offsets) = (&mut self.out.code, &self.offsets);
         for &Jump { end, to, short } in &self.jumps {

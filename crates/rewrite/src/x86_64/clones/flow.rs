@@ -38,6 +38,8 @@ pub struct Body {
     pub labels: BTreeMap<usize, bool>,
     /// The calls that must return to the original code.
     pub calls_from_module: BTreeSet<usize>,
+    /// The calls at which the search for an exception's handler may end.
+    pub may_catch: BTreeSet<usize>,
     pub tables: BTreeMap<usize, Table>,
     jumps: HashMap<usize, Vec<usize>>,
 }
@@ -68,6 +70,14 @@ impl Body {
             edge += edges[edge..].iter().take_while(|&&next| next <= instruction.ip()).count();
             self.rows.push(rows[row]);
             self.contexts.push(first + (row + edge) as u32);
+        }
+        if survey.frames.has_lsda(range) {
+            let passes = |call: &Instruction| {
+                let site = sites.get(sites.partition_point(|site| site.code.end.0 < call.next_ip()));
+                site.is_some_and(|site| site.code.start.0 < call.next_ip() && !site.catches)
+            };
+            let indexed = (self.instructions.len()..).zip(&instructions);
+            self.may_catch.extend(indexed.filter(|(_, it)| is_call(it) && !passes(it)).map(|(index, _)| index));
         }
         self.instructions.extend(instructions);
         Ok(sites.iter().filter_map(|site| Some(site.landing_pad?.0)).collect())

@@ -11,6 +11,7 @@ mod flow;
 mod function;
 mod liveness;
 mod pieces;
+mod sampling;
 mod survey;
 mod tables;
 
@@ -18,7 +19,7 @@ use super::assembler::Assembler;
 use super::probes::Probes;
 use super::text::Text;
 use crate::paths::{Numbering, Plan, Weights};
-use crate::{CountedFunction, CountedModule, Reason, Selection, Skipped};
+use crate::{CountedFunction, CountedModule, Pace, Reason, Selection, Skipped};
 use emit::Emitted;
 use function::Function;
 use layout::FileAddress;
@@ -29,6 +30,7 @@ use survey::{Group, Survey};
 /// Appends a clone of each selected function to `code`.
 pub fn emit(text: &Text, probes: &mut Probes, selection: &Selection, code: &mut Assembler) -> CountedModule {
     let survey = Survey::new(text);
+    let timed = selection.pace == Pace::Timed;
     let is_wanted = |group: &&Group| {
         let holds_one = |wanted: &[FileAddress], range: usize| {
             let range = &text.ranges[range];
@@ -53,7 +55,7 @@ pub fn emit(text: &Text, probes: &mut Probes, selection: &Selection, code: &mut 
                     code.add_at(base + reference, 8 * module.counters);
                     module.references.push(base + reference);
                 }
-                group.ranges.iter().for_each(|&range| probes.hand_over(text.reach(range)));
+                group.ranges.iter().filter(|_| !timed).for_each(|&range| probes.hand_over(text.reach(range)));
                 let first = module.counters;
                 module.counters += function.counters;
                 module.functions.push(CountedFunction { first, ..function });
@@ -61,7 +63,26 @@ pub fn emit(text: &Text, probes: &mut Probes, selection: &Selection, code: &mut 
             Err(reason) => module.skipped.push(Skipped { address: FileAddress(group.address), reason }),
         }
     }
+    let others: Vec<&Group> = survey.groups.iter().filter(|group| timed && !is_wanted(group)).collect();
+    let others: Vec<_> = others.par_iter().filter_map(|group| passing_clone(&survey, group, probes).ok()).collect();
+    others.into_iter().for_each(|emitted| _ = code.append(emitted.code));
     module
+}
+
+fn understand(survey: &Survey, group: &Group, probes: &Probes) -> Result<Function, Reason> {
+    if group.ranges.iter().any(|&range| probes.must_stay(survey.text.reach(range))) {
+        return Err(Reason::OddLinkage);
+    }
+    Function::new(survey, group)
+}
+
+/// A clone that counts nothing.
+fn passing_clone(survey: &Survey, group: &Group, probes: &Probes) -> Result<Emitted, Reason> {
+    // Each cut would cost a gate.
+    const LIMIT: u32 = 1 << 16;
+    let function = understand(survey, group, probes)?;
+    let numbering = Numbering::new(&function.graph, LIMIT);
+    emit::clone(survey, probes, &function, &numbering, &Plan::passing(&numbering), false, Pace::Timed)
 }
 
 fn earlier<'a>(selection: &Selection<'a>, address: u64) -> Option<&'a profile::paths::Function> {
@@ -74,17 +95,15 @@ fn clone(
     probes: &Probes,
     selection: &Selection,
 ) -> Result<(Emitted, CountedFunction), Reason> {
-    if group.ranges.iter().any(|&range| probes.must_stay(survey.text.reach(range))) {
-        return Err(Reason::OddLinkage);
-    }
-    let function = Function::new(survey, group)?;
+    let function = understand(survey, group, probes)?;
     let numbering = Numbering::new(&function.graph, selection.limit);
     let earlier = earlier(selection, group.address).filter(|earlier| earlier.possible == u64::from(numbering.count));
     let ran = earlier.iter().flat_map(|earlier| earlier.ran()).filter(|path| path.id < u64::from(numbering.count));
     let mut ran: Vec<(u32, u64)> = ran.map(|path| (path.id as u32, path.count)).collect();
     ran.sort_unstable();
     let plan = Plan::new(&function.graph, &numbering, &Weights::new(&function.graph, &numbering, &ran));
-    let emitted = emit::clone(survey, probes, &function, &numbering, &plan, !ran.is_empty())?;
+    let plan = if selection.pace == Pace::Timed { plan.with_lead_in(&numbering) } else { plan };
+    let emitted = emit::clone(survey, probes, &function, &numbering, &plan, !ran.is_empty(), selection.pace)?;
     let counted = CountedFunction {
         address: group.address as u32,
         first: 0,

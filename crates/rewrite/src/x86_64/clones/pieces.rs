@@ -4,7 +4,7 @@ use super::super::assembler::condition;
 use super::super::text::{direct_target, falls_through};
 use super::flow::Flow;
 use super::function::Function;
-use crate::paths::{Count, Link, Numbering, Plan, Target, counted_roots, order_pieces};
+use crate::paths::{Count, Link, Numbering, Pace, Plan, Target, counted_roots, order_pieces};
 use profile::paths::{End, Start};
 
 /// By how much an edge that falls through in the original is preferred, when the weights are guesses.
@@ -19,6 +19,8 @@ pub enum Content {
     Link(Link, usize),
     /// The same for a link that leaves the function for this address, from the instruction with this index.
     Exit(Link, usize, u64),
+    /// Leaves for the original of the instruction with this index, unless a timed burst is on.
+    Gate(usize),
 }
 
 /// Where control goes after a piece. The numbers are of pieces.
@@ -62,7 +64,7 @@ struct Maker<'a> {
 }
 
 impl Pieces {
-    pub fn new(function: &Function, numbering: &Numbering, plan: &Plan, measured: bool) -> Self {
+    pub fn new(function: &Function, numbering: &Numbering, plan: &Plan, measured: bool, pace: Pace) -> Self {
         let copy = |copy: &crate::paths::BlockCopy| {
             let weight = plan.links[copy.links.clone()].iter().map(|link| link.weight).sum();
             Piece { content: Content::Block(copy.block, None), next: Next::Nowhere, weight }
@@ -73,7 +75,9 @@ impl Pieces {
         for (index, (beginning, link)) in numbering.beginnings.iter().zip(&plan.links).enumerate() {
             let at = function.spans[beginning.block as usize].start;
             let mut first = maker.follow(link, at, 1.0);
-            if counted.get(index) == Some(&true) {
+            if pace == Pace::Timed {
+                first = maker.add(Content::Gate(at), Next::Goto(first), link.weight, AS_COMPILED);
+            } else if pace == Pace::Every && counted.get(index) == Some(&true) {
                 let arrival = Link { count: Some(Count::Known(numbering.count + index as u32)), update: None, ..*link };
                 first = maker.add(Content::Link(arrival, at), Next::Goto(first), link.weight, AS_COMPILED);
             }
@@ -86,7 +90,7 @@ impl Pieces {
                 Content::Block(block, _) => {
                     (function.spans[block as usize].start, function.graph.blocks[block as usize].cold)
                 }
-                Content::Link(_, at) | Content::Exit(_, at, _) => (at, false),
+                Content::Link(_, at) | Content::Exit(_, at, _) | Content::Gate(at) => (at, false),
             };
             Some((piece.weight < if measured { 0.5 } else { 0.004 }, is_cold, at))
         };

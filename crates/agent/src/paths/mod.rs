@@ -1,11 +1,19 @@
 //! Gives each thread the [memory that clones count in](layout::paths).
 
+mod counted;
+pub mod redirect;
+mod timed;
+
+pub use counted::take_turn;
+pub use timed::{Timed, on_tick};
+
 use crate::link::Link;
 use crate::x86_64::numbers::{MADVISE, MMAP, SHMAT};
 use crate::{sys, x86_64};
 use core::cell::Cell;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use layout::channel::Question;
+use layout::pacing::{GATE, Pacing};
 use layout::paths::{ABOVE, BELOW, COUNTER_BYTES};
 
 const DONT_DUMP: usize = 16;
@@ -31,6 +39,11 @@ fn reserve(link: Link) -> Option<usize> {
     Some(start + BELOW)
 }
 
+/// Adds one to the calling thread's counter at `offset` from its base.
+fn tally(offset: isize) {
+    x86_64::paths::store(offset, x86_64::paths::load(offset).wrapping_add(1));
+}
+
 /// One thread's base, or zero. It stays with the [`Thread`](crate::thread::Thread) when that is reused.
 pub struct Memory(Cell<usize>);
 
@@ -49,6 +62,13 @@ impl Memory {
             replace_counters(link, self.0.get() - COUNTER_BYTES);
         }
         x86_64::set_path_base(self.0.get());
+        counted::set(Pacing::default());
+        x86_64::paths::store(GATE as isize, 0);
+    }
+
+    /// Whether the thread does not share its creator's.
+    fn is_own(&self) -> bool {
+        self.0.get() != 0
     }
 
     /// Lets go of the memory of a thread that was not forked along.

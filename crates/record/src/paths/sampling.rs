@@ -1,0 +1,119 @@
+//! Tells the agents how to sample, and scales what they recorded.
+
+use crate::session::State;
+use layout::bursts::Bursts;
+use layout::pacing::{BURSTS, FIRST_PATH, SPOT_CHECKS, STRAYED};
+use profile::paths::{Batches, Function, Sampling, Start};
+use rewrite::Pace;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// Which of the paths that run are recorded.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Sampler {
+    /// All.
+    #[default]
+    Exact,
+    /// So many of every so many.
+    Counted(Bursts),
+    /// Those that begin during one tick of a thread's CPU time in this many.
+    Timed(u32),
+}
+
+impl Sampler {
+    pub(super) fn pace(self) -> Pace {
+        match self {
+            Self::Counted(bursts) if bursts.burst() < bursts.period() => Pace::Counted,
+            Self::Timed(_) => Pace::Timed,
+            _ => Pace::Every,
+        }
+    }
+
+    pub(super) fn publish(self, state: &State) {
+        match self {
+            Self::Exact => {}
+            Self::Counted(bursts) => {
+                state.published().path_bursts[0].store(bursts.period(), Relaxed);
+                state.published().path_bursts[1].store(bursts.burst(), Relaxed);
+            }
+            Self::Timed(round) => state.published().path_round.store(round, Relaxed),
+        }
+    }
+}
+
+/// The value of counter `index` among `counts`, which are in order.
+pub fn counter(counts: &[(usize, u64)], index: usize) -> u64 {
+    counts.binary_search_by_key(&index, |it| it.0).map_or(0, |at| counts[at].1)
+}
+
+/// Turns what was recorded into estimates.
+pub struct Scale<'a> {
+    pub sampling: Sampling,
+    weight: f64,
+    variance: Box<dyn Fn(usize, u64) -> f64 + 'a>,
+}
+
+impl<'a> Scale<'a> {
+    /// There is none for exact counts.
+    pub fn new(sampler: Sampler, batches: &'a Batches, counts: &[(usize, u64)]) -> Option<Self> {
+        let (sampling, weight, longest) = match sampler {
+            Sampler::Counted(it) if sampler.pace() == Pace::Counted => {
+                (Sampling::Counted { period: it.period(), burst: it.burst() }, it.weight(), Some(it.burst()))
+            }
+            Sampler::Timed(round) => (Sampling::Timed { bursts: counter(counts, BURSTS) }, round.into(), None),
+            _ => return None,
+        };
+        Some(Self { sampling, weight, variance: Box::new(batches.variances(longest)) })
+    }
+
+    /// Scales `function`, whose counters start at `first`.
+    pub fn apply(&self, function: &mut Function, first: usize) {
+        for path in function.paths.iter_mut().filter(|path| path.recorded > 0) {
+            path.count = (path.recorded as f64 * self.weight).round() as u64;
+            let variance = (self.variance)(first + path.id as usize, path.recorded);
+            path.variance = variance * self.weight * (self.weight - 1.0);
+        }
+        // Flow is not conserved in a sample, so what was abandoned cannot be told.
+        let entered = function.ran().filter(|path| path.start == Start::Entry);
+        (function.entries, function.abandoned) = (entered.fold(0, |sum, path| path.count.saturating_add(sum)), 0);
+    }
+}
+
+/// What the user must know of how the sampling went.
+pub fn warning(sampler: Sampler, counts: &[(usize, u64)]) -> Option<String> {
+    match sampler {
+        Sampler::Exact => None,
+        Sampler::Counted(bursts) => beats(counts).then(|| {
+            format!(
+                "--period {} beats against a loop: paths that were checked at random between the bursts differ from \
+                 those in them, so the counts are skewed beyond their margins. Choose another period, best a prime.",
+                bursts.period()
+            )
+        }),
+        Sampler::Timed(_) => {
+            let (bursts, strayed) = (counter(counts, BURSTS), counter(counts, STRAYED));
+            (strayed >= 2 && strayed >= bursts / 10).then(|| {
+                format!(
+                    "{strayed} of {bursts} bursts fell back to the original code before they ended, so the paths that \
+                     ran then are undercounted. Exceptions, try blocks, coroutines and functions that were left as \
+                     they are can do that. --period has no such gaps."
+                )
+            })
+        }
+    }
+}
+
+/// Whether some path's share of the bursts is far from its share of the spot checks.
+fn beats(counts: &[(usize, u64)]) -> bool {
+    let mut shares = vec![[0.0; 2]; SPOT_CHECKS];
+    for &(index, count) in counts.iter().filter(|it| !(SPOT_CHECKS..FIRST_PATH).contains(&it.0)) {
+        shares[index % SPOT_CHECKS][usize::from(index < SPOT_CHECKS)] += count as f64;
+    }
+    let [recorded, checks] = [0, 1].map(|side| shares.iter().map(|it| it[side]).sum::<f64>());
+    // A burst counts as one draw. Six standard errors leave room for thousands of comparisons.
+    let differs = |&[in_bursts, checked]: &[f64; 2]| {
+        let (one, other) = (in_bursts / recorded, checked / checks);
+        let mean = (one + other) / 2.0;
+        (one - other).abs() > (6.0 * (2.0 * mean * (1.0 - mean) / checks).sqrt()).max(0.01)
+    };
+    checks >= 30.0 && shares.iter().any(differs)
+}
