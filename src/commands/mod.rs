@@ -8,3 +8,4 @@ pub mod manual;
 pub mod paths;
 pub mod report;
 pub mod run;
+pub mod work;

@@ -6,7 +6,6 @@
 
 use crate::clock::ThreadClock;
 use crate::sys;
-use crate::x86_64::numbers::GETRUSAGE;
 use core::cell::Cell;
 use layout::stopwatch::Stopwatch;
 
@@ -36,11 +35,7 @@ pub struct Descheduling {
 }
 
 fn switches() -> [u64; 2] {
-    const THREAD: usize = 1;
-    let mut usage = [0u64; 18];
-    // SAFETY: `usage` is as large as a `struct rusage`.
-    unsafe { sys::call(GETRUSAGE, [THREAD, usage.as_mut_ptr() as usize]) };
-    [usage[16], usage[17]]
+    sys::thread_usage().map_or([0; 2], |usage| usage.switches)
 }
 
 impl Descheduling {

@@ -25,6 +25,7 @@ pub mod process;
 mod sys;
 mod thread;
 mod walk;
+pub mod work;
 mod x86_64;
 
 #[cfg(preload)]

@@ -5,11 +5,13 @@ use core::ffi::CStr;
 use core::sync::atomic::AtomicU32;
 use layout::x86_64::PAGE;
 
+pub const EPERM: isize = -1;
 pub const EINTR: isize = -4;
 pub const E2BIG: isize = -7;
 pub const EAGAIN: isize = -11;
 pub const ENOMEM: isize = -12;
 pub const EINVAL: isize = -22;
+pub const EOPNOTSUPP: isize = -95;
 pub const ETIMEDOUT: isize = -110;
 pub const EINPROGRESS: isize = -115;
 
@@ -111,6 +113,23 @@ pub fn futex_wait(word: &AtomicU32, value: u32, ns: u64) -> isize {
 pub fn futex_wake(word: &AtomicU32) {
     // SAFETY: the word outlives the call.
     unsafe { call(FUTEX, [word.as_ptr() as usize, 1, 1]) };
+}
+
+/// What the kernel has counted of a thread.
+pub struct Usage {
+    /// Minor and major.
+    pub faults: [u64; 2],
+    /// Voluntary and involuntary.
+    pub switches: [u64; 2],
+}
+
+/// The calling thread's.
+pub fn thread_usage() -> Result<Usage, isize> {
+    const THREAD: usize = 1;
+    let mut usage = [0u64; 18];
+    // SAFETY: `usage` is as large as a `struct rusage`.
+    checked(unsafe { call(GETRUSAGE, [THREAD, usage.as_mut_ptr() as usize]) })?;
+    Ok(Usage { faults: [usage[8], usage[9]], switches: [usage[16], usage[17]] })
 }
 
 /// What `fstat` says.

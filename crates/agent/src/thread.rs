@@ -41,6 +41,7 @@ pub struct Thread {
     pub calls: crate::calls::Calls,
     pub paths: paths::Memory,
     pub timed: paths::Timed,
+    pub work: crate::work::Work,
 }
 
 fn all() -> impl Iterator<Item = &'static Thread> {
@@ -98,6 +99,7 @@ impl Thread {
         thread.lent.set(false);
         thread.get_counters(link, new_process);
         crate::calls::begin(link, thread, new_process);
+        crate::work::begin(thread);
         if link.sampling() {
             thread.causal.begin(link, thread, new_process);
         } else if link.published.times_paths() {
@@ -162,6 +164,7 @@ impl Thread {
     pub fn end(&'static self, link: Link) {
         locals().thread.set(WITHOUT);
         crate::calls::end(link, self);
+        crate::work::end(self);
         if link.published.signals_threads() {
             self.causal.end();
         }

@@ -97,4 +97,6 @@ questions! {
     ThreadCounters,
     /// There was no address space for a thread to [count paths](crate::paths) in.
     NoPathMemory,
+    /// The text names a [marker](crate::work::marker) of this class. The answer is its kind's or counter's number.
+    WorkName,
 }

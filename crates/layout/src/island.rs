@@ -34,6 +34,8 @@ pub enum Hook {
     RecordPath,
     /// Replaces the address that was pushed before the call with that of its clone, if it has one. It clobbers the flags.
     Redirect,
+    /// As `TimeCall`, for a work item with its [site](crate::work::site). It clobbers only the flags.
+    WorkCall,
 }
 
 /// What a [`Fixup`] adds to the bytes that it names.

@@ -20,8 +20,9 @@ mod real;
 pub mod samples;
 mod segments;
 pub mod stopwatch;
+pub mod work;
 pub mod x86_64;
 
 pub use address::{FileAddress, Location};
 pub use real::Real;
-pub use segments::{AGENT_VARIABLE, COUNTERS, Counter, Published, Shared, Stage};
+pub use segments::{AGENT_VARIABLE, COUNTERS, Counter, Published, SCOUTS, Shared, Stage, Visits};

@@ -12,6 +12,8 @@ pub const AGENT_VARIABLE: &str = "WHYPROF_AGENT=";
 
 /// How many progress points a program may have.
 pub const COUNTERS: usize = 1024;
+/// How many more may be tried out, in a program that has none.
+pub const SCOUTS: usize = 4096;
 
 /// What `record` tells the agent. The [heap](crate::heap) follows it.
 #[repr(C, align(64))]
@@ -38,6 +40,8 @@ pub struct Published {
     pub stopwatch: crate::stopwatch::Stopwatch,
     /// How calls are profiled.
     pub calls: crate::calls::Settings,
+    /// How work is measured.
+    pub work: crate::work::Settings,
 }
 
 /// Where the run is in relation to the measured window.
@@ -92,11 +96,16 @@ pub struct Shared {
     pub ledger: Ledger,
     /// Visits to progress points.
     pub counters: [Counter; COUNTERS],
+    /// Whether the program wants to be measured.
+    pub gate: crate::work::Gate,
     /// The agent's questions.
     pub channel: Channel,
     /// Sampled stacks.
     pub samples: Ring,
 }
+
+/// A thread's counter memory in a causal run: its visits to each progress point, which add to those in [`Shared`].
+pub type Visits = [AtomicU64; COUNTERS + SCOUTS];
 
 /// A progress point, on a cache line of its own. It starts as Coz's `coz_counter_t` does.
 #[derive(Default)]

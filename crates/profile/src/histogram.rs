@@ -23,6 +23,12 @@ impl From<&layout::histogram::Histogram> for Histogram {
 }
 
 impl Histogram {
+    /// Whole numbers with this `sum`, from each bucket's number and count.
+    pub fn of_counts(sum: u64, counts: impl Iterator<Item = (usize, u64)>) -> Self {
+        let filled = counts.filter(|&(_, count)| count > 0);
+        Self { sum: sum as f64, weights: filled.map(|(bucket, count)| (bucket as u16, count as f64)).collect() }
+    }
+
     /// The weight of all its values.
     pub fn weight(&self) -> f64 {
         self.weights.values().sum()

@@ -10,6 +10,7 @@ pub mod histogram;
 pub mod interval;
 pub mod paths;
 pub mod stacks;
+pub mod work;
 
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +26,8 @@ pub struct Profile {
     pub calls: Option<calls::Calls>,
     /// What `paths` counted.
     pub paths: Option<paths::Paths>,
+    /// What `work` measured.
+    pub work: Option<work::Work>,
     /// The sampled call stacks.
     pub stacks: stacks::Stacks,
     /// What `compare` measured.
@@ -56,6 +59,9 @@ impl Profile {
         }
         if let Some(paths) = later.paths {
             self.paths.get_or_insert_default().merge(paths);
+        }
+        if let Some(work) = later.work {
+            self.work.get_or_insert_default().merge(work);
         }
         self.stacks.merge(later.stacks);
         compare::merge(&mut self.compare, later.compare);

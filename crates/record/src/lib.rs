@@ -13,5 +13,6 @@ mod sampling;
 pub mod session;
 mod stopwatch;
 mod sys;
+pub mod work;
 
 pub use sys::terminal::terminal_is_free;

@@ -188,6 +188,15 @@ fn explain_emptiness(document: &mut Document, causal: &Causal, command: &str) {
             "An experiment takes 75 ms and six visits. Run for longer, or choose a busier point.".into(),
             format!("  Or time whole runs:  whyprof causal --end-to-end --runs 30 -- {command}"),
         ]
+    } else if !causal.suggestions.is_empty() {
+        let suggestion = |it: &profile::causal::Suggestion| {
+            let point = crate::text::style::command_line([it.point.as_str()]);
+            format!("  whyprof causal --progress {point} -- {command}   # {:.0} a second", it.per_second)
+        };
+        let opening =
+            "No progress point was reached, so there is no causal profile. These were called at a steady rate:";
+        let closing = format!("  Or time whole runs:  whyprof causal --end-to-end --runs 30 -- {command}");
+        [opening.into()].into_iter().chain(causal.suggestions.iter().map(suggestion)).chain([closing]).collect()
     } else {
         vec![
             "No progress point was reached, so there is no causal profile.".into(),

@@ -15,3 +15,4 @@ pub use paths::{CountedFunction, CountedModule, Pace, Selection};
 pub use skipped::{Reason, Skipped};
 pub use x86_64::Builder;
 pub use x86_64::calls::{Callees, Reach, Stub};
+pub use x86_64::work::Arrival;

@@ -108,5 +108,5 @@ fn progress_points_share_windows_and_keep_clear_of_branch_targets() {
     assert_eq!(count(1).unwrap_err().reason, Reason::NoFunction);
     let island = builder.finish();
     assert_patches_are_safe(&island, &code);
-    assert!(island.fixups.iter().filter(|fixup| fixup.kind == FixupKind::Counter64).count() <= placed);
+    assert!(island.fixups.iter().filter(|fixup| fixup.kind == FixupKind::ThreadCounters32).count() <= placed);
 }

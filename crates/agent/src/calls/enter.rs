@@ -50,7 +50,7 @@ impl Context {
         let treatment = self.settings.treatments[entry.site % SITES].load(Relaxed);
         let is_over = self.link.published.stage() == Stage::Over;
         if treatment == treatment::LOOK_UP && !is_over {
-            self.note_look_up(entry.second_argument());
+            self.note_look_up(entry.argument(1));
         }
         // A compiler inside the program may read the return addresses of the code that it has generated.
         let from_generated_code = entry.site as u32 & flag::PROBE != 0 && place.tally.module.load(Relaxed) == 0;

@@ -43,8 +43,9 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn second_argument(&self) -> usize {
-        self.registers[2]
+    /// One of the six that are passed in registers, from 0.
+    pub fn argument(&self, index: usize) -> usize {
+        self.registers[1 + index % 6]
     }
 
     /// Wipes the function's address from the register in which lazy binding leaves it.
@@ -63,7 +64,8 @@ impl Entry {
         self.continued().map_or(self.return_address, true_return_address)
     }
 
-    fn sp(&self) -> usize {
+    /// The caller's stack pointer.
+    pub fn sp(&self) -> usize {
         &raw const self.return_address as usize + 8
     }
 
@@ -86,6 +88,7 @@ impl Entry {
 /// Whether `address` is one that a timed or watched call returns to.
 pub fn is_trampoline(address: usize) -> bool {
     (whyprof_trampolines as *const () as usize..whyprof_trampolines_end as *const () as usize).contains(&address)
+        || address == super::work::whyprof_work_return as *const () as usize
 }
 
 /// Where the call of `frame` would return to without the agent.
@@ -160,6 +163,10 @@ extern "C" fn on_leave(entry: &Entry) {
 
 global_asm!(
     include_str!("calls.s"),
+    include_str!("work.s"),
+    on_work_enter = sym super::work::on_enter,
+    on_work_leave = sym super::work::on_leave,
+    on_work_unwind = sym super::work::on_unwind,
     on_enter = sym on_enter,
     on_leave = sym on_leave,
     tick_address = sym TICK,

@@ -7,7 +7,7 @@
 .endm
 
 # Shows the handler an Entry, and restores every register from it. The floating-point flags are the program's too.
-.macro calls_visit handler
+.macro calls_visit handler, uses_floats=1
     lea rsp, [rsp - 16]; .cfi_def_cfa_offset 24
     push rbp; .cfi_def_cfa_offset 32; .cfi_offset rbp, -32
     mov rbp, rsp; .cfi_def_cfa_register rbp
@@ -16,11 +16,15 @@
     .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
     movaps [rsp + 16 * \n], xmm\n
     .endr
+    .if \uses_floats
     stmxcsr [rsp + 256]
     mov eax, [rsp + 256]; and eax, 0x3f; or eax, {default_mxcsr}; mov [rsp + 260], eax
     ldmxcsr [rsp + 260]
+    .endif
     call \handler
+    .if \uses_floats
     ldmxcsr [rsp + 256]
+    .endif
     .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
     movaps xmm\n, [rsp + 16 * \n]
     .endr

@@ -16,6 +16,7 @@ pub fn hook_address(number: u16) -> Option<u64> {
         (Hook::WatchCall, super::calls::whyprof_watch_call),
         (Hook::RecordPath, super::paths::record_path),
         (Hook::Redirect, super::paths::redirect),
+        (Hook::WorkCall, super::work::whyprof_work_call),
     ];
     hooks.into_iter().find(|&(hook, _)| hook as u16 == number).map(|(_, entry)| entry as usize as u64)
 }

@@ -6,6 +6,7 @@ mod hooks;
 mod memory;
 pub mod numbers;
 pub mod paths;
+pub mod work;
 
 pub use hooks::hook_address;
 

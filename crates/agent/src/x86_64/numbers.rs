@@ -33,4 +33,5 @@ pub const TIMER_SETTIME: usize = 223;
 pub const TIMER_DELETE: usize = 226;
 pub const CLOCK_GETTIME: usize = 228;
 pub const OPENAT: usize = 257;
+pub const PERF_EVENT_OPEN: usize = 298;
 pub const MEMFD_CREATE: usize = 319;

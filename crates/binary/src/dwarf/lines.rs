@@ -16,6 +16,8 @@ pub(super) struct Position {
 pub(super) struct Row {
     pub address: u64,
     pub position: Position,
+    /// Zero if it is not known.
+    pub column: u16,
     /// Whether the compiler recommends a breakpoint here.
     pub is_statement: bool,
 }
@@ -43,7 +45,8 @@ impl LineTable {
             if !row.end_sequence() {
                 let position =
                     Position { file: row.file_index() as u32, line: row.line().map_or(0, |it| it.get() as u32) };
-                table.rows.push(Row { address: row.address(), position, is_statement: row.is_stmt() });
+                let column = if let gimli::ColumnType::Column(it) = row.column() { it.get() as u16 } else { 0 };
+                table.rows.push(Row { address: row.address(), position, column, is_statement: row.is_stmt() });
                 continue;
             }
             let code = table.rows.get(first).map_or(0, |row| row.address)..row.address();
@@ -76,6 +79,13 @@ impl Unit<'_> {
     pub fn line(self, position: Position) -> Option<Line> {
         let number = Some(position.line).filter(|&number| number != 0)?;
         Some(Line { file: self.path(position.file)?, number })
+    }
+
+    /// Whether gcc compiled it.
+    pub fn is_by_gcc(self) -> bool {
+        let root = self.raw.entry(self.raw.header.root_offset()).ok();
+        let producer = root.and_then(|root| self.string(root.attr_value(gimli::DW_AT_producer)?));
+        producer.is_some_and(|producer| producer.starts_with("GNU "))
     }
 
     /// The index and path of each file whose last component is `name`.

@@ -4,6 +4,7 @@
 //! outline; a function's inlined calls. A profile touches few units, so the size of the rest hardly matters.
 
 mod file;
+mod inlined;
 mod inlines;
 mod lines;
 mod locate;

@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 struct Found {
     lines_with_code: BTreeSet<u32>,
     starts: BTreeSet<u64>,
+    repeats: BTreeSet<u64>,
 }
 
 impl DebugInfo {
@@ -27,6 +28,7 @@ impl DebugInfo {
             let total = by_file.entry(path).or_default();
             total.lines_with_code.extend(found.lines_with_code);
             total.starts.extend(found.starts);
+            total.repeats.extend(found.repeats);
         }
         let lines: BTreeSet<u32> = by_file.values().flat_map(|found| found.lines_with_code.iter().copied()).collect();
         let after = lines.range(number..).filter(|&&line| line != number).take(2);
@@ -34,7 +36,11 @@ impl DebugInfo {
         nearest.sort();
         let matches =
             by_file.iter().filter(|(_, found)| found.lines_with_code.contains(&number)).map(|(file, found)| {
-                LineMatch { file: file.clone(), starts: found.starts.iter().copied().map(FileAddress).collect() }
+                LineMatch {
+                    file: file.clone(),
+                    starts: found.starts.iter().copied().map(FileAddress).collect(),
+                    repeats: found.repeats.difference(&found.starts).copied().map(FileAddress).collect(),
+                }
             });
         LineSearch { matches: matches.collect(), files: by_file.into_keys().collect(), nearest }
     }
@@ -66,13 +72,18 @@ impl DebugInfo {
                 rows_by_function.entry(outline.by_address.get(row.address)).or_default().push((row, has_code));
             }
         }
+        let has_markers =
+            self.lines(unit).rows().any(|(row, _)| !row.is_statement) && self.file.unit(unit)?.is_by_gcc();
         for (index, function) in outline.functions.iter().enumerate().filter(|(_, it)| is_ours(it.main_part.start)) {
             let inlines = function.inlines(entries);
             let calls = || inlines.calls.iter().filter(|call| in_file(call.site));
             found.lines_with_code.extend(calls().map(|call| call.site.line));
             let sites = calls().filter(|call| call.site.line == number).map(|call| (call.parent, call.start));
             let rows = rows_by_function.remove(&Some(index)).unwrap_or_default();
-            found.starts.extend(starts(function, inlines, &rows, sites));
+            for start in starts(function, inlines, &rows, sites) {
+                found.starts.insert(start);
+                found.repeats.extend(self.repeats(start, inlines, &rows, has_markers));
+            }
         }
         // Assembly, and a unit whose split half is missing, has lines but no functions.
         let mut loose: Vec<&Row> = rows_by_function.into_values().flatten().map(|(row, _)| row).collect();
@@ -81,6 +92,19 @@ impl DebugInfo {
         loose.dedup_by_key(|row| function_of(row));
         found.starts.extend(loose.iter().map(|row| row.address));
         Some(found)
+    }
+
+    /// The other copies of the statement at `start`, among a function's `rows` for its line. Optimising gcc `marks`
+    /// each copy once. With other compilers, a copy is known by its column and by starting with the same operation.
+    fn repeats(&self, start: u64, inlines: &Inlines, rows: &[(&Row, bool)], marks: bool) -> Vec<u64> {
+        let statements = || rows.iter().map(|&(row, _)| row).filter(|row| row.is_statement);
+        let Some(first) = statements().find(|row| row.address == start && row.column > 0) else { return Vec::new() };
+        let likeness = |address| {
+            let code = self.file.module.elf.bytes_from(FileAddress(address)).unwrap_or_default();
+            (inlines.active(address).next(), crate::x86_64::operation(code))
+        };
+        let is_copy = |row: &&Row| row.column == first.column && (marks || likeness(row.address) == likeness(start));
+        statements().filter(is_copy).map(|row| row.address).collect()
     }
 }
 

@@ -60,6 +60,8 @@ pub struct LineMatch {
     pub file: String,
     /// Where the line starts in each function or inlined instance that holds it, in order.
     pub starts: Vec<FileAddress>,
+    /// Where it starts again in those, because a loop was unrolled or a block duplicated, in order.
+    pub repeats: Vec<FileAddress>,
 }
 
 /// The names and source lines of a module. Everything is read when first needed, and what is missing or damaged
@@ -141,6 +143,11 @@ impl Symbols {
     /// Finds the code of line `number` in the files whose paths end in the whole components `file_suffix`.
     pub fn find_line(&self, file_suffix: &str, number: u32) -> LineSearch {
         self.debug().map(|debug| debug.find_line(file_suffix, number)).unwrap_or_default()
+    }
+
+    /// The name of an inlined function that is `wanted`, and of one that it was inlined into.
+    pub fn inlined(&self, wanted: impl Fn(&str) -> bool + Sync) -> Option<(String, String)> {
+        self.debug()?.inlined(wanted)
     }
 
     /// The functions that have symbols, in order of address. Of several names for one address, the most public stands.

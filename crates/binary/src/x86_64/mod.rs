@@ -23,3 +23,8 @@ pub(crate) const RELOCATION_SLOTS: [object::elf::RelocationType; 2] =
     [object::elf::R_X86_64_GLOB_DAT, object::elf::R_X86_64_JUMP_SLOT];
 /// The relocation that puts a symbol's address into data.
 pub(crate) const RELOCATION_ADDRESS: object::elf::RelocationType = object::elf::R_X86_64_64;
+
+/// The first byte of an instruction's opcode, which its copies share whichever registers they use.
+pub(crate) fn operation(code: &[u8]) -> Option<u8> {
+    code.iter().copied().find(|byte| !(0x40..0x50).contains(byte))
+}

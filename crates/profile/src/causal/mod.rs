@@ -22,6 +22,9 @@ pub struct Causal {
     pub futex_ns: u64,
     /// How many more connections the process tree accepted than it made.
     pub outside_connections: u64,
+    /// Likely progress points, if the program had none.
+    #[serde(default)]
+    pub suggestions: Vec<Suggestion>,
 }
 
 /// What a progress point stands for.
@@ -54,6 +57,15 @@ pub struct Point {
     pub visits: u64,
     /// It ends requests whose latency was measured.
     pub timed: bool,
+}
+
+/// Something that the program called at a steady rate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suggestion {
+    /// As `--progress` takes it.
+    pub point: String,
+    /// Its calls in a second.
+    pub per_second: f64,
 }
 
 /// What a target is.
@@ -140,6 +152,9 @@ impl Causal {
     pub fn merge(&mut self, later: Causal) {
         self.futex_ns = self.futex_ns.saturating_add(later.futex_ns);
         self.outside_connections = self.outside_connections.saturating_add(later.outside_connections);
+        if self.suggestions.is_empty() {
+            self.suggestions = later.suggestions;
+        }
         let mut points = Vec::new();
         for point in later.points {
             let known = self.points.iter().position(|ours| (ours.kind, &ours.name) == (point.kind, &point.name));

@@ -6,7 +6,7 @@ mod linker;
 mod lulls;
 mod scheduler;
 mod ticker;
-mod untimed;
+pub(crate) mod untimed;
 
 pub use layout::bursts::Bursts;
 

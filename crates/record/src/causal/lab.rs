@@ -58,7 +58,7 @@ impl<'a> Lab<'a> {
             let reading = self.read();
             self.evidence.longest_wait_ns = SHORT_WAIT_NS.max(2.0 * pacer.visit_gap_ns());
             self.absorb_samples();
-            if stage == Stage::Waiting {
+            if stage == Stage::Waiting || (stage == Stage::Measuring && self.state.shared().gate.is_stopped()) {
                 pacer.restart(reading);
                 continue;
             }
@@ -145,7 +145,7 @@ impl<'a> Lab<'a> {
         let (real_ns, inserted_ns) =
             (now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64, shared.ledger.inserted_ns.0.load(Relaxed));
         Reading {
-            visits: shared.counters[..points].iter().map(|counter| counter.visits.load(Relaxed)).collect(),
+            visits: super::progress::visits(self.state, points),
             in_flight: latency::read(self.state, points, real_ns.wrapping_sub(inserted_ns)),
             removed_ns: shared.ledger.removed_ns.0.load(Relaxed),
             deadlines: shared.ledger.deadlines.0.load(Relaxed),

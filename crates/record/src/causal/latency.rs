@@ -80,27 +80,29 @@ pub fn instrument(spans: &[LatencyPoints], mut others: Instrument) -> Instrument
     })
 }
 
-/// The counters of the begin and the end point that point number `end` closes.
-fn counters(state: &State, end: usize) -> Option<[&layout::Counter; 2]> {
+/// The numbers of the begin and the end point that point number `end` closes.
+fn pair(state: &State, end: usize) -> Option<[usize; 2]> {
     let points = state.points();
     let (_, name) = points.all().get(end).filter(|(kind, _)| *kind == PointKind::End)?;
     let begin = points.all().iter().position(|point| point.0 == PointKind::Begin && point.1 == *name)?;
-    Some([begin, end].map(|index| &state.shared().counters[index]))
+    Some([begin, end])
 }
 
 /// Per point, the time in flight of the requests that it ends, as [`in_flight`] has it.
 pub fn read(state: &State, points: usize, virtual_ns: u64) -> Vec<u64> {
-    let of = |[begin, end]: [&layout::Counter; 2]| {
-        in_flight(begin.stamps.load(Relaxed), end.stamps.load(Relaxed), virtual_ns)
+    let of = |pair: [usize; 2]| {
+        let [begin, end] = pair.map(|index| state.shared().counters[index].stamps.load(Relaxed));
+        in_flight(begin, end, virtual_ns)
     };
-    (0..points).map(|end| counters(state, end).map_or(0, of)).collect()
+    (0..points).map(|end| pair(state, end).map_or(0, of)).collect()
 }
 
 /// Whether the latency up to point number `end` was measured. If it should have been and was not, says why.
 pub fn is_timed(state: &State, end: usize) -> bool {
-    let Some(pair) = counters(state, end) else { return false };
+    let Some(pair) = pair(state, end) else { return false };
+    let visits = super::progress::visits(state, layout::COUNTERS);
     let [(begins, begin_stamps), (ends, end_stamps)] =
-        pair.map(|it| (it.visits.load(Relaxed), it.stamps.load(Relaxed)));
+        pair.map(|index| (visits[index], state.shared().counters[index].stamps.load(Relaxed)));
     let threads = i64::from(state.shared().ledger.threads.load(Relaxed));
     let why =
         if [lead(begins, begin_stamps), lead(ends, end_stamps)].iter().any(|lead| lead.abs() > UNSTAMPED * threads) {

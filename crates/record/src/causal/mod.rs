@@ -74,10 +74,13 @@ pub struct Recorded {
 /// Runs `program` and experiments on it, telling `show` how that goes.
 pub fn record(program: &Program, options: &Options, mut show: impl FnMut(Status)) -> Result<Recorded> {
     choice::check_before(program, options)?;
+    let mut scout = progress::Scout::new();
+    let has_points = !options.progress.is_empty() || !options.latency.is_empty() || options.end_to_end;
+    let points = if has_points { progress::instrument(&options.progress) } else { scout.instrument() };
     let session = Session::open(Setup {
         sampling: true,
-        thread_counter_bytes: 0,
-        instrument: latency::instrument(&options.latency, progress::instrument(&options.progress)),
+        thread_counter_bytes: size_of::<layout::Visits>(),
+        instrument: latency::instrument(&options.latency, points),
         count_paths: None,
     })?;
     let mut lab = Lab::new(&session, options);
@@ -85,7 +88,7 @@ pub fn record(program: &Program, options: &Options, mut show: impl FnMut(Status)
     let input = crate::input::Input::mark();
     let last = loop {
         let run = runs.len() as u32 + 1;
-        let show = &mut |status| show(Status { run, ..status });
+        let show = &mut |status| (scout.look(&session), show(Status { run, ..status })).1;
         let launch = || session.launch(program, options.window);
         let mut running =
             if options.end_to_end { lab.time_run(launch, show)? } else { lab.experiment_during(launch()?, show) };
@@ -107,7 +110,8 @@ pub fn record(program: &Program, options: &Options, mut show: impl FnMut(Status)
         running.finish();
         input.rewind();
     };
-    let (causal, stacks) = lab.finish();
+    let (mut causal, stacks) = lab.finish();
+    causal.suggestions = scout.suggestions();
     let mistake = choice::check_after(&session, options).err();
     let profile = Profile { runs, causal: Some(causal), stacks, notes: session.notes(), ..Profile::default() };
     Ok(Recorded { profile, last, mistake })

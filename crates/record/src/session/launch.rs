@@ -148,6 +148,11 @@ impl Running {
         self.run.clone()
     }
 
+    /// The process that was started.
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Whether the program had not ended at the last look.
     pub fn runs_on(&self) -> bool {
         self.run.exit_status.is_none()

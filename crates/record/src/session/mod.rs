@@ -54,6 +54,7 @@ pub struct State {
     /// By number, from 1.
     modules: Mutex<Vec<Arc<Module>>>,
     points: Mutex<Points>,
+    work_names: Mutex<crate::work::Names>,
     counters: counters::Pool,
     notes: Mutex<Vec<String>>,
     /// How many programs the agent has started in.
@@ -98,6 +99,11 @@ impl State {
     /// The progress points so far.
     pub fn points(&self) -> MutexGuard<'_, Points> {
         locked(&self.points)
+    }
+
+    /// The kinds of work and their counters so far.
+    pub(crate) fn work_names(&self) -> MutexGuard<'_, crate::work::Names> {
+        locked(&self.work_names)
     }
 
     /// Shows `visit` each block of counter memory. A count is the sum of its word in all of them.
@@ -166,6 +172,7 @@ impl Session {
             shared: segment(size_of::<Shared>(), true)?,
             modules: Mutex::default(),
             points: Mutex::default(),
+            work_names: Mutex::default(),
             counters: counters::Pool::new(setup.thread_counter_bytes),
             notes: Mutex::default(),
             arrivals: AtomicU64::new(0),

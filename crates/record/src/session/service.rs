@@ -173,6 +173,10 @@ impl Service {
                 );
                 Ok(0)
             }
+            Question::WorkName => {
+                let name = String::from_utf8_lossy(&request.text);
+                state.work_names().marker(request.numbers[0], &name, &state.published().work)
+            }
             Question::ThreadCounters => {
                 let id = state
                     .counters

@@ -16,20 +16,29 @@ pub struct Counter {
 impl Counter {
     /// `kind` and `event` are the `type` and `config` of perf_event_open(2).
     pub fn open(process: Pid, kind: u32, event: u32) -> io::Result<Self> {
+        Self::open_on(process.as_raw_pid(), kind, event.into(), false)
+    }
+
+    /// Whether this thread may count an event in its own code and, if `in_kernel` is set, in the kernel.
+    pub fn try_event(kind: u32, event: u64, in_kernel: bool) -> io::Result<()> {
+        Self::open_on(0, kind, event, in_kernel).map(drop)
+    }
+
+    fn open_on(pid: i32, kind: u32, event: u64, in_kernel: bool) -> io::Result<Self> {
         let mut attributes = perf::perf_event_attr {
             type_: kind,
             size: size_of::<perf::perf_event_attr>() as u32,
-            config: event.into(),
+            config: event,
             read_format: (perf::PERF_FORMAT_TOTAL_TIME_ENABLED | perf::PERF_FORMAT_TOTAL_TIME_RUNNING).into(),
             ..Default::default()
         };
         attributes.set_inherit(1);
-        attributes.set_exclude_kernel(1);
+        attributes.set_exclude_kernel((!in_kernel).into());
         attributes.set_exclude_hv(1);
         let flags = perf::PERF_FLAG_FD_CLOEXEC.into();
         // SAFETY: the attributes are valid and say their own size. A descriptor that is returned has no other owner.
         unsafe {
-            match perf_event_open_sys::perf_event_open(&mut attributes, process.as_raw_pid(), -1, -1, flags) {
+            match perf_event_open_sys::perf_event_open(&mut attributes, pid, -1, -1, flags) {
                 ..0 => Err(io::Error::last_os_error()),
                 descriptor => Ok(Self { file: File::from_raw_fd(descriptor), last: [0; 3] }),
             }

@@ -10,6 +10,7 @@ pub struct Section<'a> {
     experiments: usize,
     outside_connections: u64,
     progress: Vec<Progress<'a>>,
+    suggestions: &'a [profile::causal::Suggestion],
 }
 
 #[derive(Serialize)]
@@ -47,6 +48,7 @@ pub fn section(causal: &Causal) -> Section<'_> {
     Section {
         experiments: causal.experiments(),
         outside_connections: causal.outside_connections,
+        suggestions: &causal.suggestions,
         progress: causal.rankings().into_iter().map(progress).collect(),
     }
 }

@@ -4,6 +4,7 @@ mod calls;
 mod causal;
 mod compare;
 mod paths;
+mod work;
 
 use profile::{Profile, Run};
 use serde::Serialize;
@@ -24,6 +25,8 @@ struct Report<'a> {
     compare: Option<compare::Section<'a>>,
     #[serde(flatten)]
     calls: Option<calls::Sections<'a>>,
+    #[serde(flatten)]
+    work: Option<work::Sections>,
     notes: &'a [String],
 }
 
@@ -37,6 +40,7 @@ pub fn render(profile: &Profile) -> String {
         paths: profile.paths.as_ref().map(paths::section),
         compare: compare::section(&profile.compare),
         calls: profile.calls.as_ref().map(calls::sections),
+        work: profile.work.as_ref().map(work::sections),
         notes: &profile.notes,
     };
     serde_json::to_string(&report).expect("the report has no map with odd keys") + "\n"

@@ -1,6 +1,6 @@
 //! Collects what is wanted of one file.
 
-use super::assembler::Assembler;
+use super::assembler::{Assembler, JUMP_LENGTH, movable};
 use super::calls::{Calls, Reach, Stub};
 use super::listing::Listing;
 use super::probes::{Additions, Probes};
@@ -57,13 +57,18 @@ impl<'a> Builder<'a> {
     fn count(&mut self, address: u64, counter: u16) -> Result<&mut Additions, Reason> {
         let range = self.text.range_of(address).ok_or(Reason::NoFunction)?;
         let listing = Listing::of_ranges(&self.text, &[range]).remove(0)?;
-        if listing.has_unknown_targets {
-            return Err(Reason::UnknownTargets);
-        }
         let index = listing.index_of(address).ok_or(Reason::InsideInstruction)?;
         let first = index - (1..=index).rev().take_while(|&at| listing.continues_block(at)).count();
         let last = index + (index + 1..).take_while(|&at| listing.continues_block(at)).count();
-        let additions = self.probes.displace(&listing, first..=last)?;
+        let mut choices = first..=last;
+        if listing.has_unknown_targets {
+            // A jump that covers a single instruction is in the way of no branch, wherever that leads.
+            let is_roomy =
+                |&at: &usize| listing.instructions[at].len() >= JUMP_LENGTH && movable(&listing.instructions[at]);
+            let roomy = choices.filter(is_roomy).min_by_key(|at| at.abs_diff(index)).ok_or(Reason::UnknownTargets)?;
+            choices = roomy..=roomy;
+        }
+        let additions = self.probes.displace(&listing, choices)?;
         if !additions.counters.contains(&(address, counter)) {
             additions.counters.push((address, counter));
         }
@@ -79,6 +84,11 @@ impl<'a> Builder<'a> {
     /// whether the module may jump to it through a slot. They are sorted and distinct. `watch` is as in [`Stub`].
     pub fn probe_entries(&mut self, functions: &[(FileAddress, u32, bool)], watch: bool) -> Vec<Skipped> {
         self.calls.probe(&self.text, &mut self.probes, functions, watch)
+    }
+
+    /// Has something done at every call of `functions`, which are sorted. Returns those that were left alone.
+    pub fn on_arrival(&mut self, functions: &[(FileAddress, crate::Arrival)]) -> Vec<Skipped> {
+        self.calls.arrivals.probe(&self.text, &mut self.probes, functions)
     }
 
     /// Generates the code.

@@ -11,5 +11,6 @@ mod synchronising;
 mod syscalls;
 mod text;
 mod unwind;
+pub mod work;
 
 pub use builder::Builder;

@@ -167,11 +167,12 @@ impl Probes {
     }
 }
 
-/// Adds one to a progress counter, and changes nothing else.
+/// Adds one to a progress counter in the thread's [`Visits`](layout::Visits), and changes nothing else.
 pub fn emit_count(counter: u16, code: &mut Assembler) {
     code.preserving(true, |code, _| {
-        code.emit(&[0x48, 0xb9]); // mov rcx, counter
-        code.emit_fixed_up(&[0; 8], FixupKind::Counter64, counter);
-        code.emit(&[0xf0, 0x48, 0xff, 0x01]); // lock inc qword [rcx]
+        code.emit(&[0x64, 0x48, 0x8b, 0x0c, 0x25]); // mov rcx, fs:[counters]
+        code.emit_fixed_up(&[0; 4], FixupKind::ThreadCounters32, 0);
+        code.emit(&[0xe3, 7, 0x48, 0xff, 0x81]); // jrcxz past; inc qword [rcx+counter]
+        code.emit(&(8 * u32::from(counter)).to_le_bytes());
     });
 }

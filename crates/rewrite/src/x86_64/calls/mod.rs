@@ -11,7 +11,7 @@ mod stubs;
 
 pub use callees::Callees;
 pub use sites::Reach;
-pub use stubs::Stub;
+pub use stubs::{Stub, store_site};
 
 use super::assembler::{Assembler, JUMP};
 use super::text::{Text, is_call};
@@ -30,6 +30,8 @@ pub struct Calls {
     offsets: Vec<u32>,
     /// By the address of the probe.
     entries: BTreeMap<u64, Entry>,
+    /// The entries at which every call is seen, from whichever module.
+    pub arrivals: super::work::Entries,
 }
 
 impl Calls {
@@ -46,6 +48,10 @@ impl Calls {
     /// Emits what is added to an `instruction` that a probe has displaced. If that replaces it, the result says
     /// whether control goes on to the next.
     pub fn emit_displaced(&mut self, text: &Text, instruction: &Instruction, code: &mut Assembler) -> Option<bool> {
+        self.arrivals.emit_arrivals(instruction, code);
+        if let Some(goes_on) = self.arrivals.emit_loop(instruction, code) {
+            return Some(goes_on);
+        }
         if let Some(entry) = self.entries.get(&instruction.ip()) {
             entry.emit(text, code);
         }

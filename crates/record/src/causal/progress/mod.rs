@@ -1,12 +1,19 @@
 //! Progress points that are named on the command line and counted by probes.
 
+mod scout;
+
+pub(super) use scout::Scout;
+
 use super::choice::{SourceLine, names_function};
 use crate::session::{Instrument, Module, State};
 use anyhow::{Result, ensure};
 use layout::FileAddress;
 use profile::causal::PointKind;
+use rewrite::Arrival;
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// A place whose every execution counts as progress.
 #[derive(Clone, Debug)]
@@ -53,14 +60,18 @@ impl ProgressPoint {
             Self::Function(name) => {
                 // Mangling keeps an identifier whole, which spares demangling the rest.
                 let identifier = name.rsplit("::").next().and_then(|last| last.split('<').next()).unwrap_or(name);
-                let candidates = symbols.functions().iter().filter(|it| {
-                    it.name.contains(identifier) && !it.name.contains(".cold") && !it.name.contains(".part.")
-                });
+                let candidates =
+                    symbols.functions().iter().filter(|it| it.name.contains(identifier) && is_whole(&it.name));
                 let named =
                     candidates.filter(|it| it.name == *name || names_function(name, &binary::demangle(&it.name)));
                 named.map(|function| function.range.start).collect()
             }
-            Self::Line(line) => line.search(&symbols).matches.into_iter().flat_map(|found| found.starts).collect(),
+            Self::Line(line) => line
+                .search(&symbols)
+                .matches
+                .into_iter()
+                .flat_map(|found| [found.starts, found.repeats].concat())
+                .collect(),
         }
     }
 
@@ -80,6 +91,27 @@ impl ProgressPoint {
     }
 }
 
+/// Whether `symbol` is that of a function's entry, and not of a part that the compiler split off.
+fn is_whole(symbol: &str) -> bool {
+    !symbol.contains(".cold") && !symbol.contains(".part.")
+}
+
+/// What all threads have counted for each of these `counters` in their own [`Visits`](layout::Visits).
+fn thread_visits(state: &State, counters: Range<usize>) -> Vec<u64> {
+    let mut sums = vec![0u64; counters.len()];
+    state.thread_counters(|words| {
+        let own = words.get(counters.clone()).unwrap_or_default();
+        sums.iter_mut().zip(own).for_each(|(sum, visits)| *sum = sum.wrapping_add(visits.load(Relaxed)));
+    });
+    sums
+}
+
+/// The visits so far to each of the first `points`.
+pub(super) fn visits(state: &State, points: usize) -> Vec<u64> {
+    let own = thread_visits(state, 0..points).into_iter();
+    own.zip(&state.shared().counters).map(|(own, shared)| own.wrapping_add(shared.visits.load(Relaxed))).collect()
+}
+
 /// Puts a counting probe on each of `points`, in whichever modules have it.
 pub(super) fn instrument(points: &[ProgressPoint]) -> Instrument {
     let mut points: Vec<_> = points.iter().map(|point| (point.to_string(), point.clone())).collect();
@@ -88,14 +120,17 @@ pub(super) fn instrument(points: &[ProgressPoint]) -> Instrument {
     Box::new(move |module, builder, state| {
         count_calls(&points, module, builder, state);
         for (name, point) in &points {
-            for address in point.addresses(module) {
-                let Some(counter) = state.points().counter(PointKind::Throughput, name) else { return };
-                if let Err(skipped) = builder.count_at(address, counter) {
-                    state.note(format!(
-                        "{name} is not counted in {} at {skipped}. Choose a place nearby.",
-                        module.name()
-                    ));
-                }
+            let mut addresses = point.addresses(module);
+            let counter = (!addresses.is_empty()).then(|| state.points().counter(PointKind::Throughput, name));
+            let Some(counter) = counter.flatten() else { continue };
+            addresses.sort();
+            let skipped = match point {
+                ProgressPoint::Function(_) => builder
+                    .on_arrival(&addresses.iter().map(|&at| (at, Arrival::Progress(counter))).collect::<Vec<_>>()),
+                _ => addresses.iter().filter_map(|&at| builder.count_at(at, counter).err()).collect(),
+            };
+            for skipped in skipped {
+                state.note(format!("{name} is not counted in {} at {skipped}. Choose a place nearby.", module.name()));
             }
         }
     })

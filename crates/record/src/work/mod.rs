@@ -1,0 +1,70 @@
+//! Measures each kind of work in a program: the calls of chosen functions, and the spans of its markers.
+
+mod allocators;
+mod counters;
+mod events;
+mod functions;
+mod harvest;
+mod missing;
+mod names;
+mod pattern;
+
+pub use counters::Counter;
+pub(crate) use names::Names;
+
+use crate::session::{Program, Running, Session, Setup, Window};
+use anyhow::Result;
+use layout::Stage;
+use layout::bursts::Bursts;
+use layout::work::Block;
+use profile::Profile;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+/// What the user asked for.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Patterns for the functions whose calls are items.
+    pub functions: Vec<String>,
+    /// Patterns for the file names of the modules that hold them.
+    pub modules: Vec<String>,
+    /// Whether each instance of a generic function is a kind of its own.
+    pub instances: bool,
+    /// The counters beside wall time.
+    pub counters: Vec<Counter>,
+    /// Which items to time. Without it, all are.
+    pub bursts: Option<Bursts>,
+    /// The part of the run to measure.
+    pub window: Window,
+}
+
+/// Runs `program` once. It goes on afterwards if only the window has closed. The error that comes with the profile
+/// is a function or counter that the run has shown to be out of reach.
+pub fn record(program: &Program, options: &Options) -> Result<(Profile, Running, Option<anyhow::Error>)> {
+    missing::check_before(program, options)?;
+    let chosen = options.clone();
+    let session = Session::open(Setup {
+        sampling: false,
+        thread_counter_bytes: size_of::<Block>(),
+        count_paths: None,
+        instrument: Box::new(move |module, builder, state| functions::instrument(&chosen, module, builder, state)),
+    })?;
+    let (settings, stopwatch) = (&session.published().work, &session.published().stopwatch);
+    crate::stopwatch::start(stopwatch);
+    settings.rate.store((stopwatch.cycle_ns.get() * f64::exp2(32.0)) as u64, Relaxed);
+    if let Some(bursts) = options.bursts {
+        settings.bursts[0].store(bursts.period(), Relaxed);
+        settings.bursts[1].store(bursts.burst(), Relaxed);
+    }
+    counters::publish(&options.counters, &session)?;
+    settings.enabled.store(true, Relaxed);
+    let mut running = session.launch(program, options.window)?;
+    while running.watch(Duration::from_millis(100)) != Stage::Over {}
+    let (mut work, unreadable) = harvest::harvest(&session, running.pid());
+    let runs = vec![running.run()];
+    let mistake = missing::check_after(&session, options)
+        .and_then(|()| allocators::check(&session, &mut work))
+        .err()
+        .or(unreadable);
+    Ok((Profile { runs, work: Some(work), notes: session.notes(), ..Profile::default() }, running, mistake))
+}
