@@ -110,7 +110,9 @@ impl Thread {
     }
 
     fn claim() -> Option<&'static Self> {
-        let may_mix = all().nth(layout::channel::SEPARATE_THREADS - 1).is_some();
+        // Only visits are counted in a causal run, and nobody asks whose they are.
+        let may_mix =
+            Link::get().is_some_and(Link::sampling) || all().nth(layout::channel::SEPARATE_THREADS - 1).is_some();
         let is_free = |thread: &Self| !thread.in_use.load(Relaxed) && (may_mix || thread.counters.get() == 0);
         if let Some(free) = all().find(|thread| is_free(thread) && !thread.in_use.swap(true, Acquire)) {
             return Some(free);
