@@ -80,6 +80,20 @@ fn threads_and_processes_add_up_and_share_bounded_memory() {
 }
 
 #[test]
+fn a_child_of_a_raw_fork_counts_in_its_own_memory() {
+    let (_, report) = calls(&subject(), "--period 1000000 --burst 1 -- ./subject raw-forks 10000");
+    assert_eq!(sum(&report, "nothing", "count"), 1 + 4 * 10000);
+    let threads = report["calls_overview"]["threads"].as_array().unwrap();
+    let own = |thread: &serde_json::Value| {
+        let mut calls = thread["calls"].as_array().unwrap().iter();
+        calls.find(|call| call["function"] == "nothing").and_then(|call| call["count"].as_u64())
+    };
+    let mut counts: Vec<_> = threads.iter().map(own).collect();
+    counts.sort();
+    assert_eq!(counts, [10000, 10000, 10000, 10001].map(Some));
+}
+
+#[test]
 fn return_addresses_floating_point_flags_and_lost_frames_do_no_harm() {
     let desk = subject();
     for mode in ["--", "--outliers --", "--period 1 --"] {

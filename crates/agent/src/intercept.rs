@@ -4,7 +4,8 @@ use crate::causal::{signal, waits};
 use crate::link::Link;
 use crate::process::{exec, modules};
 use crate::thread::Thread;
-use crate::x86_64;
+use crate::x86_64::numbers::{CLONE, CLONE3, FORK};
+use crate::{sys, x86_64};
 use layout::x86_64::syscalls::{Blocking, Role};
 use layout::x86_64::unwind::Registers;
 
@@ -23,6 +24,25 @@ pub struct Call {
 }
 
 impl Call {
+    /// Whether it makes a child that goes on from here, on its own copy of the stack and of the thread's storage.
+    fn is_fork(&self) -> bool {
+        const SHARES_MEMORY_OR_SETS_TLS: usize = 0x100 | 0x8_0000;
+        const CLONE_ARGS_BYTES: usize = 64;
+        let [first, second, ..] = self.arguments;
+        let is_readable = |offset| sys::is_readable(first.wrapping_add(offset) as u64);
+        let (flags, stack) = match self.number {
+            FORK => (0, 0),
+            CLONE => (first, second),
+            CLONE3 if second >= CLONE_ARGS_BYTES && is_readable(0) && is_readable(40) => {
+                // SAFETY: both ends of these words can be read.
+                let [flags, .., stack] = unsafe { (first as *const [usize; 6]).read_unaligned() };
+                (flags, stack)
+            }
+            _ => return false,
+        };
+        flags & SHARES_MEMORY_OR_SETS_TLS == 0 && stack == 0
+    }
+
     /// Makes the call as the program would have.
     #[inline]
     pub fn make(&self) -> isize {
@@ -58,6 +78,12 @@ pub fn syscall(call: &Call) -> Option<isize> {
             }
             if role == Role::ExitThread && thread.is_caller() {
                 thread.end(link);
+            }
+            // A site whose number is not known beforehand, as in `syscall()`, is not followed by `cloned`.
+            if role == Role::Clone && call.is_fork() {
+                let result = call.make();
+                cloned(result);
+                return Some(result);
             }
             matches!(role, Role::Exec | Role::ExecAt).then_some(())?;
             let result = exec::with_agent(link, thread, call, role == Role::ExecAt);

@@ -5,9 +5,11 @@
 #include <math.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -83,6 +85,17 @@ static void crowd(void) {
   while (wait(0) > 0) continue;
 }
 
+// Children that libc's `fork` knows nothing of. The first calls use up the timed ones, which would notice a fork.
+static void raw_forks(void) {
+  long clone_args[8] = {[4] = SIGCHLD};
+  CHECK(syscall(SYS_clone3, 0, sizeof clone_args) < 0);
+  nothing();
+  if (syscall(SYS_fork) && syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0))
+    if (syscall(SYS_clone3, clone_args, sizeof clone_args) < 0) fork();  // Containers often forbid clone3.
+  TIMES(number) nothing();
+  while (wait(0) > 0) continue;
+}
+
 static void inner(void) { spin(2 * MS); }
 
 static void times(void) {
@@ -148,6 +161,7 @@ int main(int count, char** arguments) {
   SCENE("two-threads", per_call(2));
   SCENE("ways", ways());
   SCENE("crowd", crowd());
+  SCENE("raw-forks", raw_forks());
   SCENE("times", times());
   SCENE("delicate", delicate());
   SCENE("stalls", stalls());
