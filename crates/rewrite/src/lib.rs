@@ -13,6 +13,6 @@ pub use island::Island;
 pub use packed::{pack, unpack};
 pub use paths::{CountedFunction, CountedModule, Pace, Selection};
 pub use skipped::{Reason, Skipped};
-pub use x86_64::Builder;
 pub use x86_64::calls::{Callees, Reach, Stub};
 pub use x86_64::work::Arrival;
+pub use x86_64::{Builder, warm_up};

@@ -73,6 +73,7 @@ impl Service {
     }
 
     pub fn run(mut self) {
+        rewrite::warm_up();
         let state = self.state.clone();
         let channel = &state.shared().channel;
         let mut last_change = channel.boxes.each_ref().map(|_| (FREE, Instant::now()));

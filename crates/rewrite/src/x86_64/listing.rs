@@ -5,9 +5,6 @@ use crate::Reason;
 use iced_x86::{Code, FlowControl, Instruction, Register};
 use rayon::prelude::*;
 
-/// The reach of a branch with an 8-bit displacement.
-const SHORT_REACH: u64 = 130;
-
 /// The decoded form of one range.
 pub struct Listing {
     pub instructions: Vec<Instruction>,
@@ -42,8 +39,7 @@ impl Listing {
     fn alone(text: &Text, range: usize) -> Result<Self, Reason> {
         let instructions = text.decode(range)?;
         let mut listing = Self { entered: vec![false; instructions.len()], instructions, has_unknown_targets: false };
-        let (start, end) = (text.ranges[range].start, text.ranges[range].end);
-        let mut targets = vec![start];
+        let mut targets = vec![text.ranges[range].start];
         let mut after_transfer = false;
         for instruction in &listing.instructions {
             // What follows a jump or a call is reached somehow: this covers return addresses and landing pads.
@@ -56,11 +52,6 @@ impl Listing {
             targets.extend(direct_target(instruction));
             targets.extend(instruction.is_ip_rel_memory_operand().then(|| instruction.ip_rel_memory_address()));
         }
-        let before = (0..range).rev().take_while(|&other| text.ranges[other].end + SHORT_REACH > start);
-        let after = (range + 1..text.ranges.len()).take_while(|&other| text.ranges[other].start < end + SHORT_REACH);
-        for neighbour in before.chain(after) {
-            targets.extend(text.decode(neighbour).unwrap_or_default().iter().filter_map(direct_target));
-        }
         let indirect = |it: &&Instruction| it.flow_control() == FlowControl::IndirectBranch;
         if listing.instructions.iter().filter(indirect).any(|jump| !jump.is_ip_rel_memory_operand()) {
             let entries = listing.possible_table_entries(text);
@@ -68,6 +59,8 @@ impl Listing {
             targets.extend(entries);
         }
         targets.into_iter().for_each(|target| listing.enter(target));
+        let is_new = |target| listing.index_of(target).is_some_and(|index| !listing.entered[index]);
+        text.targets_of_neighbours(range, is_new).into_iter().for_each(|target| listing.enter(target));
         Ok(listing)
     }
 

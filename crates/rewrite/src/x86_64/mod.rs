@@ -14,3 +14,4 @@ mod unwind;
 pub mod work;
 
 pub use builder::Builder;
+pub use text::warm_up;

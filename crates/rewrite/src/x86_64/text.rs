@@ -5,17 +5,23 @@ use binary::Elf;
 use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
 use layout::FileAddress;
 use std::ops::Range;
+use std::sync::OnceLock;
+
+/// The reach of a branch with an 8-bit displacement.
+const SHORT_REACH: u64 = 130;
 
 /// The code of one file. Addresses here are file addresses, bare because the decoder's are.
 pub struct Text<'a> {
     pub elf: &'a Elf,
     /// What each FDE covers, sorted.
     pub ranges: Vec<Range<u64>>,
+    far_branches: OnceLock<Vec<(u32, u32)>>,
 }
 
 impl<'a> Text<'a> {
     pub fn new(elf: &'a Elf) -> Self {
-        Self { elf, ranges: elf.function_ranges().iter().map(|range| range.start.0..range.end.0).collect() }
+        let ranges = elf.function_ranges().iter().map(|range| range.start.0..range.end.0).collect();
+        Self { elf, ranges, far_branches: OnceLock::new() }
     }
 
     /// The file's bytes from `address` to the end of its segment.
@@ -60,18 +66,22 @@ impl<'a> Text<'a> {
         let bytes = self.bytes_from(range.start);
         let bytes = &bytes[..bytes.len().min((self.reach(index).end - range.start) as usize)];
         let mut instructions = Vec::with_capacity((range.end - range.start).min(bytes.len() as u64) as usize / 3);
-        let mut runs_on = false;
-        for instruction in Decoder::with_ip(64, bytes, range.start, DecoderOptions::NONE) {
-            if instruction.ip() >= range.end && !runs_on && !is_padding(&instruction) {
+        let mut decoder = Decoder::with_ip(64, bytes, range.start, DecoderOptions::NONE);
+        let runs_on = |before: &[Instruction]| {
+            before.iter().rfind(|it| !is_padding(it)).is_some_and(|last| falls_through(last) && !is_call(last))
+        };
+        while decoder.can_decode() {
+            // Decoding in place is much quicker than copying what has just been written field by field.
+            instructions.push(Instruction::default());
+            let (instruction, before) = instructions.split_last_mut().expect("one was pushed");
+            decoder.decode_out(instruction);
+            if instruction.ip() >= range.end && !is_padding(instruction) && !runs_on(before) {
+                instructions.pop();
                 break;
             }
             if instruction.is_invalid() {
                 return Err(Reason::Undecodable);
             }
-            if !is_padding(&instruction) {
-                runs_on = falls_through(&instruction) && !is_call(&instruction);
-            }
-            instructions.push(instruction);
         }
         Ok(instructions)
     }
@@ -79,6 +89,12 @@ impl<'a> Text<'a> {
     /// Everything that looks like a branch or call with a 32-bit displacement to a `wanted` address, as the address
     /// of its opcode and its target. Nothing is decoded, so some are parts of other instructions.
     pub fn far_branches(&self, wanted: impl Fn(u64) -> bool) -> Vec<(u64, u64)> {
+        let all = self.far_branches.get_or_init(|| self.scan_far_branches());
+        all.iter().map(|&(from, to)| (from.into(), to.into())).filter(|&(_, to)| wanted(to)).collect()
+    }
+
+    /// No code above 4 GiB is changed, so branches there are left out.
+    fn scan_far_branches(&self) -> Vec<(u32, u32)> {
         let mut found = Vec::new();
         for (base, bytes) in self.segments() {
             let is_branch = |opcode: u8, next: u8| (opcode & 0xfe == 0xe8) | ((opcode == 0x0f) & (next & 0xf0 == 0x80));
@@ -86,12 +102,36 @@ impl<'a> Text<'a> {
                 let end = at + 5 + usize::from(bytes[at] == 0x0f);
                 if let Some(&displacement) = bytes[end - 4..].first_chunk() {
                     let target = (base + end as u64).wrapping_add_signed(i32::from_le_bytes(displacement).into());
-                    found.extend(wanted(target).then_some((base + at as u64, target)));
+                    found.extend(u32::try_from(base + at as u64).ok().zip(u32::try_from(target).ok()));
                 }
             });
         }
         found
     }
+
+    /// The `wanted` targets of direct jumps in those neighbours of range `index` that may have a short one to such
+    /// a target. The other neighbours are not decoded.
+    pub fn targets_of_neighbours(&self, index: usize, wanted: impl Fn(u64) -> bool) -> Vec<u64> {
+        let own = self.reach(index);
+        let near = own.start.saturating_sub(SHORT_REACH)..own.end.saturating_add(SHORT_REACH);
+        let before = (0..index).rev().take_while(|&other| self.reach(other).end > near.start);
+        let after = (index + 1..self.ranges.len()).take_while(|&other| self.ranges[other].start < near.end);
+        let may_jump = |&other: &usize| {
+            let reach = self.reach(other);
+            let (start, end) = (reach.start.max(near.start), reach.end.min(near.end));
+            self.bytes_from(start).windows(2).zip(start..end).any(|(pair, at)| {
+                matches!(pair[0], 0x70..=0x7f | 0xe0..=0xe3 | 0xeb)
+                    && wanted(at.wrapping_add_signed(2 + i64::from(pair[1] as i8)))
+            })
+        };
+        let decoded = before.chain(after).filter(may_jump).flat_map(|other| self.decode(other).unwrap_or_default());
+        decoded.filter(|it| !is_call(it)).filter_map(|it| direct_target(&it)).filter(|&to| wanted(to)).collect()
+    }
+}
+
+/// Builds the decoder's tables, which the first module would otherwise wait for.
+pub fn warm_up() {
+    let _ = Decoder::new(64, &[], DecoderOptions::NONE);
 }
 
 /// Whether linkers and assemblers fill gaps with this.

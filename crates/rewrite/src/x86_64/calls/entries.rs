@@ -18,8 +18,6 @@ use std::mem::offset_of;
 
 const JB: u8 = 0x72;
 const JMP: u8 = 0xeb;
-/// A short jump comes from at most this many functions away.
-const NEIGHBOURS: usize = 8;
 
 /// A probed entry.
 pub struct Entry {
@@ -78,19 +76,8 @@ fn jump_targets(text: &Text, functions: &[(FileAddress, u32, bool)], ranges: &[u
     let sieve = Sieve::new(functions.iter().map(|it| it.0.0..it.0.0));
     let is_probed = |to| sieve.may_hold(to) && functions.binary_search_by_key(&to, |it| it.0.0).is_ok();
     let far = text.far_branches(is_probed).into_iter().filter(|&(from, _)| text.bytes_from(from)[0] != 0xe8);
-    let mut targets: HashSet<u64> = far.map(|(_, to)| to).collect();
-    let mut decoded = HashSet::new();
-    for &range in ranges {
-        let start = text.ranges[range].start;
-        let around = range.saturating_sub(NEIGHBOURS)..text.ranges.len().min(range + NEIGHBOURS);
-        let near = around
-            .filter(|&it| it != range && text.ranges[it].start < start + 128 && text.ranges[it].end + 128 > start);
-        for neighbour in near.filter(|&neighbour| decoded.insert(neighbour)) {
-            let instructions = text.decode(neighbour).unwrap_or_default();
-            targets.extend(instructions.iter().filter(|it| !is_call(it)).filter_map(direct_target));
-        }
-    }
-    targets
+    let near = ranges.iter().flat_map(|&range| text.targets_of_neighbours(range, |to| to == text.ranges[range].start));
+    far.map(|(_, to)| to).chain(near).collect()
 }
 
 impl Entry {
