@@ -80,3 +80,19 @@ fn each_run_gets_the_same_input_and_a_changed_status_ends_them() {
     assert_eq!((said.status, &*said.stdout), (Some(1), "line\nline\n"));
     assert!(said.stderr.contains("Run 2 ended with status 1"), "{said:?}");
 }
+
+#[test]
+fn cargo_gives_way_to_the_program_and_the_test_that_it_runs() {
+    let desk = desk();
+    let manifest = "[package]\nname = 'grind'\nedition = '2021'\n[[bin]]\nname = 'grind'\npath = 'grind.rs'\n";
+    let source = "fn grind() { (0..20_000_000u64).for_each(|turn| { std::hint::black_box(turn); }) }
+        fn main() { grind() }
+        #[test] fn grinds() { grind() }";
+    fs::write(desk.folder.path().join("Cargo.toml"), manifest).unwrap();
+    fs::write(desk.folder.path().join("grind.rs"), source).unwrap();
+    for task in ["run", "test"] {
+        let said = desk.run(&format!("run -- cargo {task} --offline --target-dir built"), &[]);
+        assert!(said.status == Some(0) && said.stderr.contains("1. grind::grind: "), "{said:?}");
+        assert!(said.stderr.contains("Left out") && !desk.json()["stacks"].to_string().contains("rustc_"), "{said:?}");
+    }
+}

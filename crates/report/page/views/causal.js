@@ -68,7 +68,7 @@ function progress({ name: point, kind, period_ns, targets }, { query, at }) {
 
 export function causal(place) {
   // The causal summary comes first, and its lines say what may bend the curves.
-  const lines = extras.summaries[0].filter((part) => part.Line);
+  const lines = extras.summaries[0].filter((part) => part.Line && !part.Line[1].endsWith("rank lower."));
   const measured = report.causal.progress.filter((it) => it.targets.length);
   return [written(lines, ""), measured.map((it) => progress(it, place))];
 }

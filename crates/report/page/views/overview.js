@@ -23,7 +23,8 @@ function tiles() {
 }
 
 function gainFact(gain) {
-  const words = `${percent(gain.value)} of the time (${interval(gain)}) if `;
+  const isVague = gain.verdict === "too_little_data";
+  const words = isVague ? `${interval(gain)} of the time if ` : `${percent(gain.value)} of the time (${interval(gain)}) if `;
   const badge = h("span", { class: `badge ${gain.verdict}` }, verdict(gain.verdict));
   const target = link("causal", { at: gain.target }, shortened(brief(gain.target), 50));
   return fact("Saves", words, target, ` is ${Math.round(gain.speedup * 100)}% faster `, badge);
@@ -43,7 +44,7 @@ function finding({ function: name, module, cpu_share, cpu_ns, blocked_ns, gain, 
     blocked_ns && fact("Waits", duration(blocked_ns)),
     line && fact("Line", place, ` has ${percent(line.share)} of that `, line.source && h("code", {}, line.source)),
     calls.length && fact("Calls", calls.map(callFact)),
-    path && fact("Hot path", link("paths", { at: path.function }, path.route), `, ${count(path.count)} runs`),
+    path && fact("Hot path", link("paths", { at: path.function }, path.route), `, taken ${count(path.count)}×`),
   ];
   const progress = gain && report.causal.progress.find((it) => it.name === gain.progress && it.targets.length);
   const target = progress?.targets.find((it) => it.name === gain.target);

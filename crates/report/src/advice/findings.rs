@@ -60,7 +60,7 @@ pub struct Call<'a> {
 /// The path through it that executes the most instructions.
 #[derive(Serialize)]
 pub struct Path<'a> {
-    /// Itself, or the one that it was inlined into.
+    /// Itself, one of its closures, or the one that it was inlined into.
     pub function: &'a str,
     pub id: u64,
     pub count: u64,
@@ -166,7 +166,8 @@ fn path<'a>(profile: &'a Profile, name: &str, module: &str) -> Option<Path<'a>> 
     let through = functions.flat_map(|(module, function)| {
         let is_inlined =
             move |&block: &u32| module.frames(&function.blocks[block as usize]).any(|it| it.function == name);
-        let paths = function.ran().filter(move |path| function.name == name || path.blocks.iter().any(is_inlined));
+        let paths =
+            function.ran().filter(move |path| host(&function.name) == name || path.blocks.iter().any(is_inlined));
         paths.map(move |path| (function.weight(path), Subject { module, function }, path))
     });
     let (weight, subject, path) = through.max_by(|one, other| one.0.total_cmp(&other.0))?;

@@ -88,13 +88,10 @@ fn evidence(finding: &Finding) -> impl Iterator<Item = (Tone, String)> {
     let calls: Vec<String> = finding.calls.iter().map(call).collect();
     let calls = (!calls.is_empty()).then(|| format!("In libraries: {}", calls.join(", ")));
     let path = finding.path.as_ref().map(|path| {
-        let host = if path.function == finding.function {
-            "its".into()
-        } else {
-            shortened(path.function, NAME_WIDTH / 2) + "'s"
-        };
+        let host =
+            if path.function == finding.function { "its".into() } else { shortened(path.function, NAME_WIDTH) + "'s" };
         let (runs, share) = (number(path.count as f64), percent(path.share));
-        format!("Hottest path: {} ({runs} runs, {share} of {host} instructions)", path.route)
+        format!("Hottest path: {} (taken {runs}×, {share} of {host} instructions)", path.route)
     });
     let facts = [line, calls, path].into_iter().flatten().map(|fact| (Tone::Neutral, fact));
     finding.gain.as_ref().map(gain).into_iter().chain(facts)
