@@ -58,6 +58,14 @@ fn every_view_draws_and_answers_to_mouse_and_keyboard() {
 }
 
 #[test]
+fn work_has_a_table_by_counter() {
+    let mut page = open(&recorded("work --function churn -- ./tally 25"));
+    page.follow("nav a", "Work", "Work");
+    assert_eq!(page.texts("tbody td")[..2], ["churn", "25"]);
+    assert_eq!(page.texts("option")[0], "wall_ns");
+}
+
+#[test]
 fn markup_and_escapes_in_a_profile_stay_text() {
     const HOSTILE: &str = "</script><img src=x onerror=alert(1)>\"'\\\x1b[2J\u{202e}<!--";
     let desk = recorded("run --runs 3 -- ./tally 200");
