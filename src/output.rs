@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use profile::file::Destination;
 use std::io::{ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// The flags of every command that records.
@@ -21,6 +22,15 @@ impl ProfileFlags {
     pub fn destination(&self, stem: &str) -> Result<Destination> {
         Ok(Destination::new(self.output.as_deref(), self.append, Path::new("."), stem)?)
     }
+}
+
+/// Writes `bytes` to `out`, unless that is one of the `inputs` that they were made from.
+pub fn store(out: &Path, bytes: &[u8], inputs: &[&Path]) -> Result<()> {
+    let identity = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
+    if let Some(input) = inputs.iter().find(|input| identity(out).is_some_and(|out| identity(input) == Some(out))) {
+        anyhow::bail!("the output would overwrite its input {}. Give -o another name", input.display());
+    }
+    std::fs::write(out, bytes).with_context(|| format!("cannot write {}", out.display()))
 }
 
 /// Writes to stderr. A closed stderr is no reason to lose a profile.

@@ -1,7 +1,7 @@
 //! `whyprof report`
 
 use crate::output;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use report::text::Detail;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -56,7 +56,7 @@ enum Format {
 impl Args {
     pub fn run(self) -> Result<u8> {
         let path = self.file.map_or_else(|| profile::file::newest_in(Path::new(".")), Ok)?;
-        let mut profile = profile::file::read(&path)?;
+        let mut profile = profile::file::import(&path)?;
         profile.calls.iter_mut().for_each(|calls| calls.filter(&self.calls_from, &self.calls_to));
         profile.filter(&self.module, &self.function);
         if self.no_source {
@@ -74,13 +74,7 @@ impl Args {
         match self.output.or_else(|| needs_file.then(|| path.with_added_extension("html"))) {
             None => output::print(&rendered)?,
             Some(out) => {
-                let same = out.canonicalize().is_ok_and(|out| path.canonicalize().is_ok_and(|path| path == out));
-                anyhow::ensure!(
-                    !same,
-                    "the report would overwrite the profile {}. Give -o another name",
-                    path.display()
-                );
-                std::fs::write(&out, rendered).with_context(|| format!("cannot write {}", out.display()))?;
+                output::store(&out, rendered.as_bytes(), &[&path])?;
                 if needs_file {
                     output::tell(&format!("The report is in {}\n", report::text::style::plain(&out.to_string_lossy())));
                 }

@@ -106,6 +106,12 @@ impl Elf {
         self.note(elf::ELF_NOTE_GNU, elf::NT_GNU_BUILD_ID).filter(|id| !id.is_empty())
     }
 
+    /// What tells this build from others, in hexadecimal: the build id or, without one, a hash of the file.
+    pub fn identity(&self) -> String {
+        let hexadecimal = |id: &[u8]| id.iter().map(|byte| format!("{byte:02x}")).collect();
+        self.build_id().map_or_else(|| format!("{:032x}", xxhash_rust::xxh3::xxh3_128(self.data())), hexadecimal)
+    }
+
     /// The name by which other modules ask for this library.
     pub fn soname(&self) -> Option<&str> {
         let strings = self.bytes_from(FileAddress(self.dynamic(elf::DT_STRTAB)?))?;

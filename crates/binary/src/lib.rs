@@ -15,6 +15,7 @@ mod sys;
 mod x86_64;
 
 pub use call_frames::{CallFrames, CallSite};
+pub use dwarf::Origin;
 pub use elf::{Elf, Error, Segment};
 pub use inspect::{Unfit, inspect};
 pub use linkage::{Export, Import};

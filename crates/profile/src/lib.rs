@@ -4,6 +4,7 @@
 pub mod calls;
 pub mod causal;
 pub mod compare;
+pub mod diff;
 pub mod file;
 mod filter;
 pub mod histogram;

@@ -212,10 +212,10 @@ fn is_plain(target: &Target, kind: TargetKind) -> bool {
     target.kind == kind && (kind == TargetKind::Line || target.function.is_none())
 }
 
-/// Each sample that has an owner has one function.
+/// Each sample that has an owner has one function or, if it was read from Coz's format, only a line.
 fn total_cpu_ns(causal: &Causal) -> f64 {
-    let functions = causal.targets.iter().filter(|target| is_plain(target, TargetKind::Function));
-    functions.map(|target| target.cpu_ns as f64).sum::<f64>().max(1.0)
+    let sum = |kind| causal.targets.iter().filter(|it| is_plain(it, kind)).map(|it| it.cpu_ns as f64).sum::<f64>();
+    sum(TargetKind::Function).max(sum(TargetKind::Line)).max(1.0)
 }
 
 fn cells(Gain { percent: faster, share, .. }: Gain) -> [String; 3] {

@@ -4,6 +4,7 @@ pub mod advice;
 mod calls;
 mod causal;
 mod compare;
+pub mod diff;
 mod document;
 pub mod html;
 pub mod json;

@@ -14,7 +14,7 @@ pub(super) struct Call {
     pub site: Position,
     /// The start of its first range.
     pub start: u64,
-    offset: UnitOffset,
+    pub offset: UnitOffset,
     callee: OnceLock<String>,
 }
 

@@ -20,6 +20,7 @@ pub(super) struct Row {
     pub column: u16,
     /// Whether the compiler recommends a breakpoint here.
     pub is_statement: bool,
+    pub discriminator: u32,
 }
 
 /// The rows of one stretch of code.
@@ -46,7 +47,14 @@ impl LineTable {
                 let position =
                     Position { file: row.file_index() as u32, line: row.line().map_or(0, |it| it.get() as u32) };
                 let column = if let gimli::ColumnType::Column(it) = row.column() { it.get() as u16 } else { 0 };
-                table.rows.push(Row { address: row.address(), position, column, is_statement: row.is_stmt() });
+                let discriminator = row.discriminator() as u32;
+                table.rows.push(Row {
+                    address: row.address(),
+                    position,
+                    column,
+                    is_statement: row.is_stmt(),
+                    discriminator,
+                });
                 continue;
             }
             let code = table.rows.get(first).map_or(0, |row| row.address)..row.address();
@@ -61,8 +69,14 @@ impl LineTable {
     }
 
     pub fn position_at(&self, address: u64) -> Option<Position> {
-        let rows = &self.rows[covering(&self.sequences, address, |sequence| sequence.code.clone())?.rows.clone()];
-        Some(rows[..rows.partition_point(|row| row.address <= address)].last()?.position)
+        Some(self.rows_at(address).last()?.position)
+    }
+
+    /// The rows of the sequence that holds `address`, up to the one that it belongs to.
+    pub fn rows_at(&self, address: u64) -> &[Row] {
+        let sequence = covering(&self.sequences, address, |sequence| sequence.code.clone());
+        let rows = &self.rows[sequence.map_or(0..0, |sequence| sequence.rows.clone())];
+        &rows[..rows.partition_point(|row| row.address <= address)]
     }
 
     /// Every row, and whether any instruction belongs to it.

@@ -9,12 +9,14 @@ mod inlines;
 mod lines;
 mod locate;
 mod names;
+mod origins;
 mod outline;
 mod problems;
 mod search;
 mod split;
 
 pub(crate) use locate::separate_file;
+pub use origins::Origin;
 pub(crate) use problems::Problems;
 
 use crate::sections::Reader;

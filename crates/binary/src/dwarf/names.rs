@@ -4,13 +4,20 @@ use super::file::Die;
 use crate::symbols::{demangle, is_mangled};
 
 /// How many references a name may take. Damaged ones can form a loop.
-const LONGEST_CHAIN: u32 = 64;
+pub(super) const LONGEST_CHAIN: u32 = 64;
 
 impl Die<'_> {
     /// The demangled linkage name or, since gcc gives none to functions that are local to a file, the plain name
     /// qualified by what it is declared in.
     pub fn name(self) -> Option<String> {
         self.name_within(&mut { LONGEST_CHAIN })
+    }
+
+    /// The entry that this one is an instance or the definition of.
+    pub(super) fn parent(self) -> Option<Self> {
+        let entry = self.unit.raw.entry(self.offset).ok()?;
+        self.unit
+            .follow(entry.attr_value(gimli::DW_AT_abstract_origin).or(entry.attr_value(gimli::DW_AT_specification))?)
     }
 
     fn name_within(self, steps: &mut u32) -> Option<String> {
@@ -21,8 +28,7 @@ impl Die<'_> {
         if let Some(symbol) = linkage.filter(|symbol| is_mangled(symbol)) {
             return Some(demangle(&symbol));
         }
-        let origin = entry.attr_value(gimli::DW_AT_abstract_origin).or(entry.attr_value(gimli::DW_AT_specification));
-        if let Some(name) = origin.and_then(|reference| self.unit.follow(reference)?.name_within(steps)) {
+        if let Some(name) = self.parent().and_then(|parent| parent.name_within(steps)) {
             return Some(name);
         }
         let name = text(gimli::DW_AT_name).or_else(|| match entry.tag() {

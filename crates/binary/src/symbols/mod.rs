@@ -7,7 +7,7 @@ pub use demangle::demangle;
 pub(crate) use demangle::is_mangled;
 
 use crate::dwarf::{DebugInfo, Problems, separate_file};
-use crate::{Elf, x86_64};
+use crate::{Elf, Origin, x86_64};
 use layout::FileAddress;
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -111,6 +111,16 @@ impl Symbols {
         let name = self.elf.function_start(address).and_then(|start| indirect.get(&start).cloned());
         name.or_else(|| self.table().name_at(address.0).map(|name| demangle(&name)))
             .unwrap_or_else(|| self.nameless(address))
+    }
+
+    /// The functions that the debug information has active at `address`, outermost first. There may be none.
+    pub fn origins(&self, address: FileAddress) -> Vec<Origin> {
+        self.debug().and_then(|debug| debug.origins(address.0)).unwrap_or_default()
+    }
+
+    /// The lines on which a statement begins at exactly `address`.
+    pub fn statements(&self, address: FileAddress) -> Vec<Line> {
+        self.debug().and_then(|debug| debug.statements(address.0)).unwrap_or_default()
     }
 
     /// Whether any of the module's code has source lines.

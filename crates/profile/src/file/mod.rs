@@ -7,9 +7,13 @@
 //! | 4 | The CRC-32 of the rest, little-endian |
 //! | the rest | The [`Profile`] as JSON, deflated |
 
+mod coz;
 mod destination;
+mod merged;
 
+pub use coz::{COZ_SAMPLE_NS, import};
 pub use destination::{Destination, newest_in};
+pub use merged::{Merged, merged};
 
 use crate::Profile;
 use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};

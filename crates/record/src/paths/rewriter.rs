@@ -68,8 +68,7 @@ impl Rewriter {
             return builder.finish();
         }
         let content = xxh3_128(module.elf.data());
-        let hexadecimal = |id: &[u8]| id.iter().map(|byte| format!("{byte:02x}")).collect();
-        let build_id: String = hexadecimal(module.elf.build_id().unwrap_or(&content.to_be_bytes()));
+        let build_id = module.elf.identity();
         let earlier = self.earlier.modules.iter().find(|earlier| earlier.build_id == build_id);
         if earlier.is_none() && !self.earlier.modules.is_empty() {
             state.note(format!(
