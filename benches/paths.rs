@@ -75,14 +75,13 @@ fn each_case(mut visit: impl FnMut(&str, &str, &[&str])) {
 fn overhead(folder: &Folder) {
     let mut sums = [0.0; 2];
     each_case(|name, module, command| {
-        succeed(whyprof(folder).args(["--module", module, "-o", "earlier", "--"]).args(command));
-        let sides =
-            [&[][..], &["--module", module, "-o", "out"], &["--module", module, "-o", "out", "--tune", "earlier"]];
+        succeed(whyprof(folder).args(["--module", module, "-o", "out", "--"]).args(command));
+        let sides = [&[][..], &["--module", module, "-o", "out", "--no-tune"], &["--module", module, "-o", "out"]];
         let found = ratios(RUNS, &sides.map(|flags| invocation(folder, flags, command)));
-        println!("{name} ({:.2} s alone)\n  paths: {}\n  --tune: {}", found[0].baseline_ns / 1e9, found[0], found[1]);
+        println!("{name} ({:.2} s alone)\n  untuned: {}\n  tuned: {}", found[0].baseline_ns / 1e9, found[0], found[1]);
         sums = [0, 1].map(|side| sums[side] + found[side].wall.value / CASES as f64);
     });
-    println!("Mean: paths {:.3}x, --tune {:.3}x", sums[0], sums[1]);
+    println!("Mean: untuned {:.3}x, tuned {:.3}x", sums[0], sums[1]);
 }
 
 /// The peers need a build of their own, so all sides run the same build of zstd's sources.
@@ -117,7 +116,7 @@ fn peers(folder: &Folder) {
     for threads in ["1", "2"] {
         let sides: [(&[&str], &str); 6] = [
             (&[], "./plain"),
-            (&["-o", "out"], "./plain"),
+            (&["-o", "out", "--no-tune"], "./plain"),
             (&[], "./clang"),
             (&[], "./bolt"),
             (&["-o", "out", "--sample"], "./plain"),
@@ -126,7 +125,7 @@ fn peers(folder: &Folder) {
         let found = ratios(3, &sides.map(|(flags, program)| invocation(folder, flags, &[program, PYTHON, threads])));
         println!("zstd's library on {threads} threads ({:.2} s alone)", found[0].baseline_ns / 1e9);
         println!(
-            "  whyprof paths: {}\n  clang -fprofile-generate: {}\n  llvm-bolt -instrument: {}",
+            "  whyprof paths, untuned: {}\n  clang -fprofile-generate: {}\n  llvm-bolt -instrument: {}",
             found[0], found[1], found[2]
         );
         println!("  whyprof paths --sample: {}\n  clang -sampled-instrumentation: {}", found[3], found[4]);

@@ -14,7 +14,7 @@ fn read(folder: &Folder, name: &str) -> HashMap<(u64, u64), Path> {
 
 pub fn run(folder: &Folder) {
     let modes: [(&str, &[&str]); 3] =
-        [("exact", &[]), ("counted", &["--period", "65536", "--burst", "200"]), ("timed", &["--sample"])];
+        [("exact", &["--no-tune"]), ("counted", &["--period", "65536", "--burst", "200"]), ("timed", &["--sample"])];
     each_case(|name, module, command| {
         let flags = modes.map(|(mode, flags)| [&["--module", module, "-o", mode], flags].concat());
         let sides = [&[][..], &flags[0], &flags[1], &flags[2]].map(|flags| invocation(folder, flags, command));

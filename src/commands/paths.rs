@@ -22,9 +22,12 @@ pub struct Args {
     /// Profile only these functions, with longer paths, and list those that never ran
     #[arg(long, value_name = "GLOB")]
     function: Vec<String>,
-    /// Make counting cheapest on the paths that were hot in this profile. The counts are the same
+    /// Make counting cheapest on the paths that were hot in this profile [default: in an earlier run]
     #[arg(long, value_name = "FILE")]
     tune: Option<PathBuf>,
+    /// Take nothing from earlier runs. Tuning changes only the speed, never a count
+    #[arg(long, conflicts_with = "tune")]
+    no_tune: bool,
     /// Count only in timed bursts, and run the program's own code between them
     #[arg(long, conflicts_with = "period")]
     sample: bool,
@@ -49,7 +52,8 @@ impl Args {
         let counted = self.bursts.check()?.map_or(Sampler::Exact, Sampler::Counted);
         let sampler = if self.sample { Sampler::Timed(self.ticks) } else { counted };
         let (program, window, destination) = self.common.check("paths")?;
-        let options = Options { modules: self.module, functions: self.function, earlier, sampler, window };
+        let learns = !self.no_tune && matches!(sampler, Sampler::Exact);
+        let options = Options { modules: self.module, functions: self.function, earlier, learns, sampler, window };
         let recorded = record::paths::record(&program, options)?;
         Ok(profiling::conclude(&destination, recorded.profile, recorded.last, recorded.mistake))
     }

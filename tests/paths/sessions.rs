@@ -55,8 +55,23 @@ fn a_stripped_program_is_counted_alike_and_runs_add_up() {
     // This run finds its clones in the cache.
     let twice: Vec<u64> = counts(leaf).iter().map(|count| 2 * count).collect();
     assert_eq!(counts(function(&profile(&desk, &["--append"], &command), &name)), twice);
-    assert_eq!(std::fs::read_dir(desk.folder.path().join("whyprof")).unwrap().count(), 2);
+    assert_eq!(std::fs::read_dir(desk.folder.path().join("whyprof")).unwrap().count(), 4);
     assert_eq!(function(&profile(&desk, &["--function", &name], &command), &name)["entries"], 200);
+}
+
+#[test]
+fn a_long_run_tunes_the_next_and_no_count_changes() {
+    let desk = desk();
+    desk.folder.compile(CROWD, &["-O0"]);
+    let cached = || std::fs::read_dir(desk.folder.path().join("whyprof")).unwrap().count();
+    let run = |flags: &str| {
+        paths(&desk, format!("{flags} -o last.whyprof ./crowd").split(' '));
+        (cached(), function(&section(&desk), "run")["paths"].clone())
+    };
+    let runs = ["--no-tune", "--delay=0", "--delay=0", "--delay=0"].map(run);
+    // The clones and the names; then the lesson; then the tuned clones; then nothing new.
+    assert_eq!(runs.each_ref().map(|run| run.0), [2, 3, 4, 4]);
+    assert!(runs.iter().all(|run| run.1 == runs[0].1));
 }
 
 #[test]

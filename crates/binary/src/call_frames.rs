@@ -41,6 +41,12 @@ impl<'a> CallFrames<'a> {
         rows
     }
 
+    /// Whether range `later` is described straight after range `index`, as the cold part of a function is.
+    pub fn comes_next(&self, index: usize, later: usize) -> bool {
+        let fde = |index: usize| self.frames.as_ref().and_then(|frames| frames.fde(&frames.entries[index]).ok());
+        fde(index).zip(fde(later)).is_some_and(|(first, next)| first.offset() + 4 + first.entry_len() == next.offset())
+    }
+
     /// The call-site table of the function's language-specific data area (LSDA), or `None` if that is damaged.
     pub fn call_sites(&self, index: usize) -> Option<Vec<CallSite>> {
         let frames = self.frames.as_ref()?;

@@ -17,7 +17,7 @@ pub fn install(link: Link, module: &Module, bias: usize, text: &Range<usize>) ->
     if code.is_empty() {
         return Ok(0..0);
     }
-    let start = map_near(text, code.len().next_multiple_of(PAGE as usize))?;
+    let start = map_island(text, code.len().next_multiple_of(PAGE as usize))?;
     // SAFETY: the mapping is new and that long.
     let island = unsafe { core::slice::from_raw_parts_mut(start as *mut u8, code.len()) };
     island.copy_from_slice(code);
@@ -41,6 +41,24 @@ pub fn install(link: Link, module: &Module, bias: usize, text: &Range<usize>) ->
         }
     }
     Ok(start..start + code.len())
+}
+
+/// A large island starts on a huge page. It is then quicker to fill, and to run.
+fn map_island(text: &Range<usize>, bytes: usize) -> Result<usize, isize> {
+    const HUGE_PAGE: usize = 2 << 20;
+    const USE_HUGE_PAGES: usize = 14;
+    if bytes < HUGE_PAGE {
+        return map_near(text, bytes);
+    }
+    let room = map_near(text, bytes + HUGE_PAGE)?;
+    let start = room.next_multiple_of(HUGE_PAGE);
+    // SAFETY: all of it was just mapped.
+    unsafe {
+        sys::unmap(room, start - room);
+        sys::unmap(start + bytes, room + HUGE_PAGE - start);
+        sys::call(x86_64::numbers::MADVISE, [start, bytes, USE_HUGE_PAGES]);
+    }
+    Ok(start)
 }
 
 /// Maps `bytes` within reach of `text`. Places below come first, because an executable's heap grows above it.

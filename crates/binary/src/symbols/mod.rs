@@ -123,6 +123,11 @@ impl Symbols {
         self.debug().and_then(|debug| debug.statements(address.0)).unwrap_or_default()
     }
 
+    /// The separate debug file that answers come from, if there is one.
+    pub fn debug_file(&self) -> Option<&Elf> {
+        self.separate().map(|elf| &**elf)
+    }
+
     /// Whether any of the module's code has source lines.
     pub fn has_lines(&self) -> bool {
         self.debug().is_some_and(DebugInfo::has_lines)

@@ -2,14 +2,14 @@
 
 mod batches;
 mod flow;
+mod merge;
 mod sampling;
 
 pub use batches::Batches;
 pub use flow::{Correlation, Flow, Loop, steps};
 pub use sampling::Sampling;
 
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use serde::{Deserialize, Serialize, Serializer};
 
 /// The paths of the selected modules.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -82,7 +82,7 @@ pub struct Function {
 }
 
 /// A basic block. Calls do not end one.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 pub struct Block {
     /// The ELF virtual address of its first instruction.
     pub address: u64,
@@ -97,7 +97,7 @@ pub struct Block {
 }
 
 /// One way through a function, which passes no block twice.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Path {
     /// It depends only on the binary and the flags.
     pub id: u64,
@@ -151,6 +151,21 @@ pub enum End {
     Cut(u32),
 }
 
+// Blocks and paths are most of a file, so they are stored without field names. Serde reads either form.
+impl Serialize for Block {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { address, last, instructions, successors, source } = self;
+        (address, last, instructions, successors, source).serialize(serializer)
+    }
+}
+
+impl Serialize for Path {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { id, start, blocks, end, recorded, count, variance } = self;
+        (id, start, blocks, end, recorded, count, variance).serialize(serializer)
+    }
+}
+
 impl End {
     /// The block at which the next path starts, where that is known.
     pub fn next(self) -> Option<u32> {
@@ -162,16 +177,6 @@ impl End {
 }
 
 impl Paths {
-    /// Adds what `later` recorded. Modules are the same if their build ids are.
-    pub fn merge(&mut self, later: Paths) {
-        for module in later.modules {
-            match self.modules.iter_mut().find(|ours| ours.build_id == module.build_id) {
-                Some(ours) => ours.merge(module),
-                None => self.modules.push(module),
-            }
-        }
-    }
-
     /// Each function, with its module.
     pub fn functions(&self) -> impl Iterator<Item = (&Module, &Function)> {
         self.modules.iter().flat_map(|module| module.functions.iter().map(move |function| (module, function)))
@@ -198,58 +203,9 @@ impl Module {
         let source = |index: Option<u32>| self.sources.get(index? as usize);
         std::iter::successors(source(block.source), move |inner| source(inner.inlined_at))
     }
-
-    fn merge(&mut self, later: Module) {
-        self.instrumented = self.instrumented.max(later.instrumented);
-        later.sampling.into_iter().for_each(|sampling| self.add_sampling(sampling));
-        self.skipped.extend(later.skipped);
-        self.skipped.sort_by_key(|skipped| skipped.address);
-        self.skipped.dedup_by_key(|skipped| skipped.address);
-
-        let mut known: std::collections::HashMap<Source, u32> = self.sources.iter().cloned().zip(0..).collect();
-        let mut renumbered: Vec<u32> = Vec::new();
-        for source in later.sources {
-            let source = Source { inlined_at: source.inlined_at.map(|outer| renumbered[outer as usize]), ..source };
-            renumbered.push(*known.entry(source.clone()).or_insert_with(|| {
-                self.sources.push(source);
-                self.sources.len() as u32 - 1
-            }));
-        }
-        for mut function in later.functions {
-            for block in &mut function.blocks {
-                block.source = block.source.map(|source| renumbered[source as usize]);
-            }
-            let same = self.functions.partition_point(|ours| ours.address < function.address);
-            let mut same = self.functions[same..].iter_mut().take_while(|ours| ours.address == function.address);
-            match same.find(|ours| (ours.possible, ours.blocks.len()) == (function.possible, function.blocks.len())) {
-                Some(ours) => ours.merge(function),
-                // A function that other flags cut differently has other paths, and is kept apart.
-                None => {
-                    let at = self.functions.partition_point(|ours| ours.address <= function.address);
-                    self.functions.insert(at, function);
-                }
-            }
-        }
-    }
 }
 
 impl Function {
-    fn merge(&mut self, later: Function) {
-        self.entries = self.entries.saturating_add(later.entries);
-        self.abandoned = self.abandoned.saturating_add(later.abandoned);
-        for (ours, theirs) in self.blocks.iter_mut().zip(later.blocks) {
-            ours.source = ours.source.or(theirs.source);
-        }
-        let mut paths: BTreeMap<u64, Path> = self.paths.drain(..).map(|path| (path.id, path)).collect();
-        for path in later.paths {
-            let (recorded, count) = paths.get(&path.id).map_or((0, 0), |ours| (ours.recorded, ours.count));
-            let (recorded, count) = (path.recorded.saturating_add(recorded), path.count.saturating_add(count));
-            let variance = path.variance + paths.get(&path.id).map_or(0.0, |ours| ours.variance);
-            paths.insert(path.id, Path { recorded, count, variance, ..path });
-        }
-        self.paths = paths.into_values().collect();
-    }
-
     fn is_sound(&self, sources: usize) -> bool {
         let is_block = |&block: &u32| (block as usize) < self.blocks.len();
         let sound_block = |block: &Block| {

@@ -3,6 +3,8 @@
 mod cache;
 mod choice;
 mod harvest;
+mod lessons;
+mod names;
 mod rewriter;
 mod sampling;
 
@@ -32,6 +34,8 @@ pub struct Options {
     pub functions: Vec<String>,
     /// An earlier profile, which says where the counting code had best be cheap.
     pub earlier: Paths,
+    /// Without that, whether the cache's memory of earlier runs stands in for it.
+    pub learns: bool,
     /// Which paths are recorded.
     pub sampler: Sampler,
     /// The part of the run to measure.
@@ -76,7 +80,8 @@ pub fn record(program: &Program, options: Options) -> Result<Recorded> {
     let rewriter = rewriter();
     batches.end(sampling::counter(&counts, BURSTS), &counts);
     sampling::warning(sampler, &counts).into_iter().for_each(|warning| session.note(warning));
-    let paths = harvest::paths(&session, &rewriter.modules, &counts, Scale::new(sampler, &batches, &counts).as_ref());
+    let scale = Scale::new(sampler, &batches, &counts);
+    let paths = harvest::paths(&session, &rewriter.modules, &counts, scale.as_ref(), rewriter.cache.as_ref());
     let mistake = rewriter.choice.unmatched(&session.modules());
     let profile = Profile { runs: vec![run], paths: Some(paths), notes: session.notes(), ..Profile::default() };
     Ok(Recorded { profile, last, mistake })

@@ -3,6 +3,7 @@
 use super::Options;
 use super::cache::Cache;
 use super::choice::Choice;
+use super::lessons::Lesson;
 use crate::session::{Module, ModuleKind, State};
 use layout::FileAddress;
 use layout::pacing::FIRST_PATH;
@@ -24,9 +25,12 @@ pub struct Instrumented {
     /// See [`Module::number`].
     pub number: u32,
     pub build_id: String,
+    /// A hash of the file.
+    pub content: u128,
     /// The functions that were asked for by name, if any were.
     pub named: Option<Vec<FileAddress>>,
     pub counted: CountedModule,
+    pub lesson: Option<Lesson>,
     /// The index of its first counter in a thread's memory.
     pub first: usize,
 }
@@ -35,7 +39,8 @@ pub struct Rewriter {
     pub choice: Choice,
     pub modules: Vec<Instrumented>,
     earlier: Paths,
-    cache: Option<Cache>,
+    learns: bool,
+    pub cache: Option<Cache>,
     pace: Pace,
 }
 
@@ -46,6 +51,7 @@ impl Rewriter {
             choice,
             modules: Vec::new(),
             earlier: options.earlier,
+            learns: options.learns,
             cache: Cache::of_user(),
             pace: options.sampler.pace(),
         }
@@ -77,10 +83,13 @@ impl Rewriter {
             ));
         }
         let named = self.choice.functions(module);
+        let limit = named.as_ref().map_or(LIMIT, |named| (RAISED_LIMIT * 64 / named.len().max(64) as u32).max(LIMIT));
+        let memory = self.cache.as_ref().filter(|_| self.learns && earlier.is_none());
+        let lesson = memory.map(|cache| Lesson::recall(cache, (content, &named, limit)));
         let selection = Selection {
             functions: named.as_deref(),
-            limit: named.as_ref().map_or(LIMIT, |named| (RAISED_LIMIT * 64 / named.len().max(64) as u32).max(LIMIT)),
-            earlier: earlier.map_or(&[], |earlier| &earlier.functions),
+            limit,
+            earlier: earlier.map(|it| &it.functions).or(lesson.as_ref().map(|it| &it.functions)).map_or(&[], |it| it),
             pace: self.pace,
         };
         let (mut island, counted) = self.cached(content, builder, &selection);
@@ -91,7 +100,7 @@ impl Rewriter {
             return Island::default();
         }
         counted.place(&mut island.bytes, (8 * first) as i32 - COUNTER_BYTES as i32);
-        self.modules.push(Instrumented { number: module.number, build_id, named, counted, first });
+        self.modules.push(Instrumented { number: module.number, build_id, content, named, counted, lesson, first });
         island
     }
 

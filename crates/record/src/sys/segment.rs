@@ -90,8 +90,16 @@ impl Segment {
     /// Copies `bytes` to `offset`, in a part that nobody reads yet.
     pub fn write(&self, offset: usize, bytes: &[u8]) {
         assert!(offset.checked_add(bytes.len()).is_some_and(|end| end <= self.bytes));
-        // SAFETY: it fits, and no reference into that part exists.
-        unsafe { self.start.add(offset).as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
+        let in_page = offset % layout::x86_64::PAGE as usize;
+        // SAFETY: it fits, and no reference into that part exists. The advice only saves a fault for each page.
+        unsafe {
+            libc::madvise(
+                self.start.add(offset - in_page).as_ptr().cast(),
+                in_page + bytes.len(),
+                libc::MADV_POPULATE_WRITE,
+            );
+            self.start.add(offset).as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        }
     }
 
     fn status(&self) -> libc::shmid_ds {

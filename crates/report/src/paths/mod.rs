@@ -24,7 +24,7 @@ pub fn document(paths: &Paths, detail: Detail) -> Document {
     report.overview(paths);
     let mut ran: Vec<(Subject, &Path)> =
         report.subjects.iter().flat_map(|&it| it.function.ran().map(move |path| (it, path))).collect();
-    ran.sort_by(|a, b| b.0.function.weight(b.1).total_cmp(&a.0.function.weight(a.1)));
+    ran.sort_by_cached_key(|(subject, path)| std::cmp::Reverse(subject.function.weight(path) as u128));
     report.hottest("Hottest paths, by instructions", &ran, if detail == Detail::Full { ROWS } else { SUMMARY_ROWS });
     if detail == Detail::Full {
         for &(subject, path) in ran.iter().take(DESCRIBED) {

@@ -161,7 +161,9 @@ impl<'a> Survey<'a> {
                 let Some(other) = self.text.range_of(target) else { continue };
                 let inside = target != ranges[other].start || !summaries[other].callable;
                 // No compiler makes a tail call of a call that does not return.
-                if inside || (conditional && !called[other] && self.returns[other] == Returns::Never) {
+                let is_cold =
+                    || self.returns[other] == Returns::Never || (other < range && self.frames.comes_next(range, other));
+                if inside || (conditional && !called[other] && is_cold()) {
                     functions.join(range, other, 0);
                 }
                 let jumps_back = || summaries[other].jumps.iter().any(|jump| ranges[range].contains(&jump.0));
