@@ -14,7 +14,7 @@ fn seldom(i: u32) {
 
 #[inline(never)]
 fn choose(i: u32) {
-    if i % 10 != 0 {
+    if i % 10 >= 1 {
         often(i);
     } else {
         seldom(i);
