@@ -51,7 +51,7 @@ impl Key {
     }
 
     fn new(site: u64, qualifier: u64) -> Self {
-        Self((mix(site, qualifier) | 1 << 63) & !SHARE_BITS)
+        Self((mix(mix(0, site), qualifier) | 1 << 63) & !SHARE_BITS)
     }
 }
 
@@ -104,4 +104,18 @@ pub struct Ledger {
     pub core_ns: [Tally; 1024],
     /// Counts threads.
     pub threads: AtomicU32,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Threads that make no system calls all have the same small site, and small numbers of their own.
+    #[test]
+    fn threads_at_one_site_have_classes_of_their_own() {
+        for (one, other) in (1..20).flat_map(|one| (1..one).map(move |other| (one, other))) {
+            let ([own, shared, anywhere], theirs) = (Key::running(one, 1), Key::running(other, 1));
+            assert!(shared == theirs[1] && !theirs.contains(&own) && !theirs.contains(&anywhere));
+        }
+    }
 }
