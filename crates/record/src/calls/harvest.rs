@@ -3,13 +3,13 @@
 use super::estimate::{self, Setting};
 use super::linker::Linker;
 use super::scheduler::Scheduler;
-use crate::session::{Module, ModuleKind, State};
+use crate::session::{Module, ModuleKind, State, locked};
 use layout::calls::{Block, PROBES, SITES, TALLIES, Tally, treatment};
 use layout::{FileAddress, Location};
 use profile::calls::{Calls, Edge, Function, Outlier, Own, Thread, Unhooked};
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 
 /// The module of code that is in no file.
 const NO_MODULE: &str = "[generated]";
@@ -60,7 +60,7 @@ impl<'a> Harvest<'a> {
     }
 
     pub fn finish(&self, linker: &Mutex<Linker>, scheduler: &Scheduler) -> Calls {
-        let linker = linker.lock().unwrap_or_else(PoisonError::into_inner);
+        let linker = locked(linker);
         let published = self.state.published();
         let mut calls = Calls { clock_step_ns: published.stopwatch.step_ns.get(), ..Calls::default() };
         let (mut functions, mut looked_up) = (Vec::new(), BTreeSet::new());

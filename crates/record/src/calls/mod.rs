@@ -10,7 +10,7 @@ pub(crate) mod untimed;
 
 pub use layout::bursts::Bursts;
 
-use crate::session::{Program, Running, Session, Setup, State, Window};
+use crate::session::{Program, Running, Session, Setup, State, Window, locked};
 use anyhow::Result;
 use harvest::Harvest;
 use layout::Stage;
@@ -19,7 +19,7 @@ use linker::Linker;
 use profile::Profile;
 use scheduler::Scheduler;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// What the user asked for.
 #[derive(Clone, Copy, Default)]
@@ -48,7 +48,7 @@ pub fn record(program: &Program, options: Options) -> Result<(Profile, Running)>
         sampling: false,
         thread_counter_bytes: size_of::<Block>(),
         instrument: Box::new(move |module, builder, state| {
-            shared.lock().unwrap_or_else(PoisonError::into_inner).add(module, builder, state);
+            locked(&shared).add(module, builder, state);
         }),
     })?;
     let (settings, stopwatch) = (&session.published().calls, &session.published().stopwatch);

@@ -11,7 +11,7 @@ mod sampling;
 pub use sampling::Sampler;
 
 use crate::causal::Recorded;
-use crate::session::{Program, Session, Setup, Window};
+use crate::session::{Program, Session, Setup, Window, locked};
 use anyhow::Result;
 use layout::Stage;
 use layout::pacing::BURSTS;
@@ -19,7 +19,7 @@ use profile::Profile;
 use profile::paths::{Batches, Paths};
 use rewriter::Rewriter;
 use sampling::Scale;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// Counters are read no more often than this, nor for more than a hundredth of the time.
@@ -46,14 +46,12 @@ pub struct Options {
 pub fn record(program: &Program, options: Options) -> Result<Recorded> {
     let (window, sampler) = (options.window, options.sampler);
     let shared = Arc::new(Mutex::new(Rewriter::new(options)));
-    let (rewriter, in_session) = (|| shared.lock().unwrap_or_else(PoisonError::into_inner), shared.clone());
+    let (rewriter, in_session) = (|| locked(&shared), shared.clone());
     let session = Session::open(Setup {
         sampling: false,
         thread_counter_bytes: layout::paths::COUNTER_BYTES,
         instrument: Box::new(|_, _, _| {}),
-        count_paths: Some(Box::new(move |module, builder, state| {
-            in_session.lock().unwrap_or_else(PoisonError::into_inner).island(module, builder, state)
-        })),
+        count_paths: Some(Box::new(move |module, builder, state| locked(&in_session).island(module, builder, state))),
     })?;
     sampler.publish(&session);
     let counts = || session.sparse_thread_counters(rewriter().counters());

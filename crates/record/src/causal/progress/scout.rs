@@ -1,11 +1,11 @@
 //! Finds likely progress points in a program that has none: what its executable calls at a steady rate.
 
 use super::thread_visits;
-use crate::session::{Instrument, Module, ModuleKind, State};
+use crate::session::{Instrument, Module, ModuleKind, State, locked};
 use layout::{COUNTERS, SCOUTS};
 use profile::causal::Suggestion;
 use rewrite::{Arrival, Builder, Stub};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// A smaller function is seldom a unit of work, and a probe would weigh on it.
@@ -30,10 +30,6 @@ pub struct Scout {
     candidates: Arc<Mutex<Vec<String>>>,
     counts: Vec<(Instant, Vec<u64>)>,
     slice: Duration,
-}
-
-fn locked(candidates: &Mutex<Vec<String>>) -> MutexGuard<'_, Vec<String>> {
-    candidates.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Scout {
