@@ -4,7 +4,7 @@ use crate::output::{self, ProfileFlags};
 use anyhow::Result;
 use profile::Profile;
 use profile::file::Destination;
-use record::session::{Program, Running, Window};
+use record::session::{Checkpoints, Program, Running, Window};
 use report::text::Detail;
 use report::text::style::{command_line, plain};
 use std::ffi::OsString;
@@ -19,6 +19,9 @@ pub struct Flags {
     /// Measure for this long. The profile is then stored, and the program runs on
     #[arg(long, value_name = "TIME", value_parser = time)]
     duration: Option<Duration>,
+    /// Store what has been gathered this often while the run goes on, or with 0 only at its end [default: 5, or more if storing is slow]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    checkpoint: Option<Duration>,
     #[command(flatten)]
     profile: ProfileFlags,
     /// The program and its arguments
@@ -35,14 +38,14 @@ fn time(text: &str) -> Result<Duration, String> {
 
 impl Flags {
     /// Checks all that can be checked before the program runs. A new profile's name starts with `stem`.
-    pub fn check(self, stem: &str) -> Result<(Program, Window, Destination)> {
+    pub fn check(self, stem: &str) -> Result<(Program, Window, Checkpoints)> {
         anyhow::ensure!(
             self.duration != Some(Duration::ZERO),
             "--duration 0 would measure nothing. Give a longer time"
         );
         let program = Program::new(self.command)?;
         let window = Window { delay: self.delay.unwrap_or_default(), duration: self.duration };
-        Ok((program, window, self.profile.destination(stem)?))
+        Ok((program, window, Checkpoints::new(self.profile.destination(stem)?, self.checkpoint)))
     }
 }
 
@@ -60,11 +63,16 @@ pub fn conclude_with(
     last: Running,
     mistake: Option<anyhow::Error>,
 ) -> u8 {
-    let saved = destination.save(profile).map_err(anyhow::Error::from);
-    if let (Ok((path, whole)), None) = (&saved, &mistake) {
-        let path = path.to_string_lossy();
-        let next = command_line(["whyprof", "report", path.strip_prefix("./").unwrap_or(&path)]);
-        output::tell(&format!("\n{}\nThe whole report: {}\n", summary(whole), plain(&next)));
+    let saved = destination.save(&profile).map_err(anyhow::Error::from);
+    match (&saved, &mistake) {
+        (Ok((path, whole)), None) => {
+            let path = path.to_string_lossy();
+            let next = command_line(["whyprof", "report", path.strip_prefix("./").unwrap_or(&path)]);
+            let summary = summary(whole.as_ref().unwrap_or(&profile));
+            output::tell(&format!("\n{summary}\nThe whole report: {}\n", plain(&next)));
+        }
+        (Err(_), None) => output::tell(&format!("\n{}\n", summary(&profile))),
+        (_, Some(_)) => {}
     }
     let failures: Vec<anyhow::Error> = mistake.into_iter().chain(saved.err()).collect();
     failures.iter().for_each(output::tell_error);

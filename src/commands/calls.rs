@@ -32,9 +32,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<u8> {
         let bursts = self.bursts.check()?;
-        let (program, window, destination) = self.common.check("calls")?;
+        let (program, window, mut checkpoints) = self.common.check("calls")?;
         let options = Options { bursts, outliers: self.outliers, self_calls: self.self_calls, window };
-        let (profile, last) = record::calls::record(&program, options)?;
-        Ok(profiling::conclude(&destination, profile, last, None))
+        let (profile, last) = record::calls::record(&program, options, &mut checkpoints)?;
+        Ok(profiling::conclude(&checkpoints.destination, profile, last, None))
     }
 }

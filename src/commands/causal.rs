@@ -72,7 +72,7 @@ fn percent(text: &str) -> Result<u8, &'static str> {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let (program, window, destination) = self.common.check("causal")?;
+        let (program, window, mut checkpoints) = self.common.check("causal")?;
         let of_kind = self.targets.map(|kind| match kind {
             Targets::Lines => Choice::Kind(TargetKind::Line),
             Targets::Functions => Choice::Kind(TargetKind::Function),
@@ -96,11 +96,12 @@ impl Args {
             window,
         };
         let mut bar = Bar::endless();
-        let recorded =
-            record::causal::record(&program, &options, |status| bar.show(0.0, || describe(status, options.runs)));
+        let recorded = record::causal::record(&program, &options, &mut checkpoints, |status| {
+            bar.show(0.0, || describe(status, options.runs))
+        });
         drop(bar);
         let Recorded { profile, last, mistake } = recorded?;
-        Ok(profiling::conclude(&destination, profile, last, mistake))
+        Ok(profiling::conclude(&checkpoints.destination, profile, last, mistake))
     }
 }
 

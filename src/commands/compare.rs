@@ -153,7 +153,8 @@ impl Args {
             output::tell("whyprof: interrupted before every command had run once, so there is nothing to keep.\n");
             return Ok(record::interrupt::exit_status().unwrap_or(crate::FAILURE));
         }
-        let (path, whole) = destination.save(new.clone())?;
+        let (path, whole) = destination.save(&new)?;
+        let whole = whole.unwrap_or_else(|| new.clone());
         let summary = new.with_earlier_sittings(whole);
         output::tell(&report::text::render(&summary, Detail::Summary));
         output::tell(&format!("\nAll metrics: whyprof report {}\n", plain(&path.to_string_lossy())));

@@ -29,7 +29,7 @@ impl Args {
         let status = if sum.failures.is_empty() { 0 } else { FAILURE };
         sum.failures.into_iter().for_each(|failure| output::tell_error(&failure.into()));
         anyhow::ensure!(sum.read > 0, "no input could be read, so nothing was written");
-        let (path, _) = destination.save(sum.profile)?;
+        let (path, _) = destination.save(&sum.profile)?;
         let done = format!("Merged {} of {} profiles into {}", sum.read, self.files.len(), path.display());
         output::tell(&sum.notes.iter().chain([&done]).map(|line| plain(line) + "\n").collect::<String>());
         Ok(status)

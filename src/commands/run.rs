@@ -36,15 +36,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let (program, window, destination) = self.common.check("run")?;
+        let (program, window, mut checkpoints) = self.common.check("run")?;
         let options = Options { runs: self.runs, progress: self.progress, binary_scope: self.binary_scope, window };
         let mut bar = Bar::endless();
-        let recorded =
-            record::run::record(&program, &options, |run, pass| bar.show(0.0, || describe(run, options.runs, pass)));
+        let recorded = record::run::record(&program, &options, &mut checkpoints, |run, pass| {
+            bar.show(0.0, || describe(run, options.runs, pass))
+        });
         drop(bar);
         let Recorded { profile, last, mistake } = recorded?;
         let summary = |profile: &_| report::advice::summary(profile, &flags(&options));
-        Ok(profiling::conclude_with(summary, &destination, profile, last, mistake))
+        Ok(profiling::conclude_with(summary, &checkpoints.destination, profile, last, mistake))
     }
 }
 

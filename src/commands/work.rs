@@ -38,10 +38,10 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<u8> {
         let bursts = self.bursts.check()?;
-        let (program, window, destination) = self.common.check("work")?;
+        let (program, window, mut checkpoints) = self.common.check("work")?;
         let Self { function: functions, module: modules, instances, counter: counters, .. } = self;
         let options = Options { functions, modules, instances, counters, bursts, window };
-        let (profile, last, mistake) = record::work::record(&program, &options)?;
-        Ok(profiling::conclude(&destination, profile, last, mistake))
+        let (profile, last, mistake) = record::work::record(&program, &options, &mut checkpoints)?;
+        Ok(profiling::conclude(&checkpoints.destination, profile, last, mistake))
     }
 }

@@ -89,8 +89,10 @@ fn only_the_window_is_measured() {
     let desk = desk();
     desk.folder.compile(SHAPES, &[]);
     let script = "./shapes; sleep 2.5; ./shapes; ./shapes; until test -e last.whyprof; do sleep 0.1; done; ./shapes";
-    let said =
-        paths(&desk, "--module shapes --delay 2 --duration 3 -o last.whyprof -- sh -c".split(' ').chain([script]));
+    let said = paths(
+        &desk,
+        "--module shapes --delay 2 --duration 3 --checkpoint 0 -o last.whyprof -- sh -c".split(' ').chain([script]),
+    );
     assert_eq!((said.status, said.stdout.lines().count()), (Some(0), 4), "{said:?}");
     assert_eq!(function(&section(&desk), "main")["entries"], 2);
 }

@@ -75,7 +75,7 @@ fn markup_and_escapes_in_a_profile_stay_text() {
     let spoil = |json: String, name| json.replace(name, &format!("{}{name}", &quoted[1..quoted.len() - 1]));
     let spoiled = ["churn", "snprintf", "tally", "do {"].into_iter().fold(json, spoil);
     let destination = profile::file::Destination::new(Some(&path), false, desk.folder.path(), "").unwrap();
-    destination.save(serde_json::from_str(&spoiled).unwrap()).unwrap();
+    destination.save(&serde_json::from_str(&spoiled).unwrap()).unwrap();
 
     let mut page = open(&desk);
     for view in page.texts("nav a") {

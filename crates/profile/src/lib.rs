@@ -35,6 +35,10 @@ pub struct Profile {
     pub compare: Vec<compare::Benchmark>,
     /// What was left unmeasured and why, in words for the user.
     pub notes: Vec<String>,
+    /// In a file that is appended to: what unfinished recordings had gathered, each under a key by which its recorder
+    /// replaces it. [`file::read`] adds them to the rest, and leaves none here.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checkpoints: Vec<(u32, Profile)>,
 }
 
 /// One execution of a profiled command.
@@ -69,6 +73,12 @@ impl Profile {
         for note in later.notes {
             self.note(note);
         }
+    }
+
+    /// The sum of the finished recordings and the checkpoints.
+    fn with_checkpoints(mut self) -> Self {
+        std::mem::take(&mut self.checkpoints).into_iter().for_each(|(_, checkpoint)| self.merge(checkpoint));
+        self
     }
 
     /// Keeps a remark for the user, once.

@@ -75,7 +75,7 @@ impl Stacks {
 }
 
 /// Makes [`Stacks`] in which no frame and no stack stands twice.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Builder {
     frames: IndexSet<Frame>,
     stacks: IndexMap<Vec<u32>, Time>,

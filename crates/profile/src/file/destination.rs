@@ -1,18 +1,21 @@
 //! Where a new profile goes.
 
-use super::{Error, encode, read};
+use super::staging::{check_room, is_staged, staged};
+use super::{Error, encode, read, read_as_stored};
 use crate::Profile;
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use tempfile::NamedTempFile;
 
 const EXTENSION: &str = "whyprof";
 
 /// A place for a profile that was found writable before anything ran.
 #[derive(Debug)]
-pub struct Destination(Place);
+pub struct Destination {
+    place: Place,
+    /// Tells this recording's checkpoint from others in the same file.
+    key: u32,
+}
 
 #[derive(Debug)]
 enum Place {
@@ -31,15 +34,16 @@ impl Destination {
     /// Checks `output`, or without one a new name in `folder` that starts with `stem`.
     /// To `append` without an `output` is to add to the newest profile in `folder`.
     pub fn new(output: Option<&Path>, append: bool, folder: &Path, stem: &str) -> Result<Self, Error> {
+        let at = |place| Ok(Self { place, key: rand::random() });
         let output = output.map(Path::to_owned).or_else(|| append.then(|| newest_in(folder).ok()).flatten());
         let Some(path) = output else {
-            scratch_in(folder).map_err(|error| Error::Write(folder.into(), error))?;
-            return Ok(Self(Place::Fresh { folder: folder.into(), stem: stem.into() }));
+            check_room(folder).map_err(|error| Error::Write(folder.into(), error))?;
+            return at(Place::Fresh { folder: folder.into(), stem: stem.into() });
         };
         let unwritable = |error| Error::Write(path.clone(), error);
         let target = match fs::metadata(&path) {
             Ok(found) if found.is_dir() => return Err(unwritable(ErrorKind::IsADirectory.into())),
-            Ok(found) if !found.is_file() => return Ok(Self(Place::Device(path))),
+            Ok(found) if !found.is_file() => return at(Place::Device(path)),
             Ok(_) => {
                 File::options().write(true).open(&path).map_err(unwritable)?;
                 if append {
@@ -54,29 +58,42 @@ impl Destination {
             }
             Err(_) => path.clone(),
         };
-        scratch_in(folder_of(&target)).map_err(unwritable)?;
-        Ok(Self(if append { Place::Append(target) } else { Place::Replace(target) }))
+        check_room(folder_of(&target)).map_err(unwritable)?;
+        at(if append { Place::Append(target) } else { Place::Replace(target) })
     }
 
-    /// Stores `profile` atomically, and returns its path and all that the file now holds.
-    /// If that fails, the profile goes to the temporary folder and the error says where.
-    pub fn save(&self, profile: Profile) -> Result<(PathBuf, Profile), Error> {
-        match self.0.store(&profile) {
-            Ok((path, merged)) => Ok((path, merged.unwrap_or(profile))),
-            Err(error) => match (Place::Fresh { folder: std::env::temp_dir(), stem: "rescued".into() }).store(&profile)
-            {
-                Ok((path, _)) => Err(Error::Rescued(error.into(), path)),
-                Err(_) => Err(error),
-            },
+    /// Stores `profile` atomically in place of its checkpoints, and returns its path and all that the file now holds
+    /// if that is more. If that fails, the profile goes to the temporary folder and the error says where.
+    pub fn save(&self, profile: &Profile) -> Result<(PathBuf, Option<Profile>), Error> {
+        self.place.store(profile, self.key, true).map_err(|error| {
+            let elsewhere = Place::Fresh { folder: std::env::temp_dir(), stem: "rescued".into() };
+            match elsewhere.store(profile, self.key, true) {
+                Ok((path, _)) => Error::Rescued(error.into(), path),
+                Err(_) => error,
+            }
+        })
+    }
+
+    /// Stores what has been gathered `so_far` atomically, in place of the last checkpoint. A device gets none.
+    pub fn checkpoint(&mut self, so_far: Profile) -> Result<(), Error> {
+        match self.place {
+            Place::Device(_) => {}
+            // Once the file is there, another recording may append to it.
+            Place::Fresh { .. } => {
+                let apart = Profile { checkpoints: vec![(self.key, so_far)], ..Profile::default() };
+                self.place = Place::Append(self.place.store(&apart, self.key, false)?.0);
+            }
+            _ => drop(self.place.store(&so_far, self.key, false)?),
         }
+        Ok(())
     }
 }
 
 impl Place {
-    fn store(&self, profile: &Profile) -> Result<(PathBuf, Option<Profile>), Error> {
+    fn store(&self, profile: &Profile, key: u32, is_finished: bool) -> Result<(PathBuf, Option<Profile>), Error> {
         let (Self::Fresh { folder: path, .. } | Self::Replace(path) | Self::Append(path) | Self::Device(path)) = self;
         let unwritable = |error| Error::Write(path.clone(), error);
-        let replace = |profile| staged(folder_of(path), profile)?.persist(path).map(drop).map_err(io::Error::from);
+        let replace = |profile| Ok(staged(folder_of(path), &encode(profile)?)?.persist(path)?);
         match self {
             Self::Fresh { folder, stem } => return Ok((store_fresh(folder, stem, profile).map_err(unwritable)?, None)),
             Self::Device(_) => encode(profile).and_then(|bytes| fs::write(path, bytes)).map_err(unwritable)?,
@@ -84,11 +101,15 @@ impl Place {
             Self::Append(_) => {
                 // The file itself is replaced, so two appenders take turns on its folder.
                 let turn = File::open(folder_of(path)).map_err(unwritable)?;
-                turn.lock().map_err(unwritable)?;
-                let mut merged = if path.exists() { read(path)? } else { Profile::default() };
-                merged.merge(profile.clone());
-                replace(&merged).map_err(unwritable)?;
-                return Ok((path.clone(), Some(merged)));
+                if is_finished { turn.lock() } else { turn.try_lock().map_err(io::Error::from) }.map_err(unwritable)?;
+                let mut whole = if path.exists() { read_as_stored(path)? } else { Profile::default() };
+                whole.checkpoints.retain(|&(owner, _)| owner != key);
+                match is_finished {
+                    true => whole.merge(profile.clone()),
+                    false => whole.checkpoints.push((key, profile.clone())),
+                }
+                replace(&whole).map_err(unwritable)?;
+                return Ok((path.clone(), is_finished.then(|| whole.with_checkpoints())));
             }
         }
         Ok((path.clone(), None))
@@ -96,31 +117,17 @@ impl Place {
 }
 
 fn store_fresh(folder: &Path, stem: &str, profile: &Profile) -> io::Result<PathBuf> {
-    let mut file = staged(folder, profile)?;
+    let mut file = staged(folder, &encode(profile)?)?;
     let mut number = 1;
     loop {
         let path = folder.join(format!("{stem}-{number}.{EXTENSION}"));
         match file.persist_noclobber(&path) {
-            Ok(_) => return Ok(path),
-            Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => file = taken.file,
+            Ok(()) => return Ok(path),
+            Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => file = taken.path,
             Err(failure) => return Err(failure.error),
         }
         number += 1;
     }
-}
-
-fn staged(folder: &Path, profile: &Profile) -> io::Result<NamedTempFile> {
-    let mut file = scratch_in(folder)?;
-    file.as_file_mut().write_all(&encode(profile)?)?;
-    file.as_file().sync_data()?;
-    Ok(file)
-}
-
-fn scratch_in(folder: &Path) -> io::Result<NamedTempFile> {
-    let scratch =
-        tempfile::Builder::new().prefix(".whyprof").permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
-    // The scratch file's name would only confuse.
-    scratch.map_err(|error| error.kind().into())
 }
 
 fn folder_of(path: &Path) -> &Path {
@@ -132,7 +139,7 @@ pub fn newest_in(folder: &Path) -> Result<PathBuf, Error> {
     let entries = fs::read_dir(folder).map_err(|error| Error::Read(folder.into(), error))?;
     let mut files: Vec<_> = entries
         .filter_map(|entry| {
-            let path = entry.ok()?.path();
+            let path = entry.ok().filter(|it| !is_staged(&it.file_name()))?.path();
             let found = path.metadata().ok().filter(fs::Metadata::is_file)?;
             Some((found.modified().ok()?, path))
         })

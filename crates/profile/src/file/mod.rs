@@ -10,6 +10,7 @@
 mod coz;
 mod destination;
 mod merged;
+mod staging;
 
 pub use coz::{COZ_SAMPLE_NS, import};
 pub use destination::{Destination, newest_in};
@@ -50,6 +51,10 @@ pub enum Error {
 
 /// Reads the profile at `path`.
 pub fn read(path: &Path) -> Result<Profile, Error> {
+    read_as_stored(path).map(Profile::with_checkpoints)
+}
+
+fn read_as_stored(path: &Path) -> Result<Profile, Error> {
     let unreadable = |error| Error::Read(path.into(), error);
     let damaged = |why: String| Error::Damaged(path.into(), why);
     let take = |source: &mut dyn Read, limit| {
@@ -77,10 +82,11 @@ pub fn read(path: &Path) -> Result<Profile, Error> {
         return Err(Error::TooLarge(path.into()));
     }
     let profile: Profile = serde_json::from_slice(&json).map_err(|error| damaged(error.to_string()))?;
-    match &profile.paths {
-        Some(paths) if !paths.is_sound() => Err(damaged("its paths refer to blocks that it does not hold".into())),
-        _ => Ok(profile),
+    let parts = profile.checkpoints.iter().map(|(_, part)| part).chain([&profile]);
+    if parts.flat_map(|part| &part.paths).any(|paths| !paths.is_sound()) {
+        return Err(damaged("its paths refer to blocks that it does not hold".into()));
     }
+    Ok(profile)
 }
 
 fn encode(profile: &Profile) -> io::Result<Vec<u8>> {

@@ -6,7 +6,7 @@ fn noting(note: &str) -> Profile {
 }
 
 fn save(output: Option<&Path>, append: bool, folder: &Path, note: &str) -> PathBuf {
-    Destination::new(output, append, folder, "x").unwrap().save(noting(note)).unwrap().0
+    Destination::new(output, append, folder, "x").unwrap().save(&noting(note)).unwrap().0
 }
 
 #[test]
@@ -30,6 +30,23 @@ fn a_named_file_is_replaced_or_appended_to() {
 }
 
 #[test]
+fn checkpoints_of_recordings_that_share_a_file_count_once_each() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut one = Destination::new(None, false, folder.path(), "x").unwrap();
+    one.checkpoint(noting("one, early")).unwrap();
+    let [mut two, mut killed] = [(); 2].map(|()| Destination::new(None, true, folder.path(), "x").unwrap());
+    let notes = || read(&newest_in(folder.path()).unwrap()).unwrap().notes;
+    two.checkpoint(noting("two, early")).unwrap();
+    one.checkpoint(noting("one, late")).unwrap();
+    assert_eq!(notes(), ["two, early", "one, late"]);
+    killed.checkpoint(noting("killed")).unwrap();
+    two.save(&noting("two")).unwrap();
+    one.save(&noting("one")).unwrap();
+    assert_eq!(notes(), ["two", "one", "killed"]);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
 fn a_bad_destination_is_refused_at_once() {
     let folder = tempfile::tempdir().unwrap();
     let check = |name: &str, append| Destination::new(Some(&folder.path().join(name)), append, folder.path(), "x");
@@ -45,7 +62,7 @@ fn a_profile_whose_folder_vanished_is_rescued() {
     let folder = tempfile::tempdir().unwrap();
     let destination = Destination::new(None, false, folder.path(), "x").unwrap();
     folder.close().unwrap();
-    let Err(Error::Rescued(_, path)) = destination.save(noting("kept")) else { panic!("not rescued") };
+    let Err(Error::Rescued(_, path)) = destination.save(&noting("kept")) else { panic!("not rescued") };
     assert_eq!(read(&path).unwrap(), noting("kept"));
     fs::remove_file(path).unwrap();
 }

@@ -10,7 +10,7 @@ pub(crate) mod untimed;
 
 pub use layout::bursts::Bursts;
 
-use crate::session::{Program, Running, Session, Setup, State, Window, locked};
+use crate::session::{Checkpoints, Program, Running, Session, Setup, State, Window, locked};
 use anyhow::Result;
 use harvest::Harvest;
 use layout::Stage;
@@ -40,7 +40,7 @@ fn blocks(state: &State, mut visit: impl FnMut(usize, &Block)) {
 }
 
 /// Runs `program` once. It goes on afterwards if only the window has closed.
-pub fn record(program: &Program, options: Options) -> Result<(Profile, Running)> {
+pub fn record(program: &Program, options: Options, checkpoints: &mut Checkpoints) -> Result<(Profile, Running)> {
     let linker = Arc::new(Mutex::new(Linker::new(options)));
     let shared = linker.clone();
     let session = Session::open(Setup {
@@ -65,8 +65,16 @@ pub fn record(program: &Program, options: Options) -> Result<(Profile, Running)>
     }
     let mut running = session.launch(program, options.window)?;
     let (mut scheduler, ended, published) = (Scheduler::default(), AtomicBool::new(false), session.published());
-    let outlier_floor_ns = std::thread::scope(|scope| {
-        let ticker = options.outliers.then(|| scope.spawn(|| ticker::run(published, &ended)));
+    let floor_ns = Mutex::new(layout::calls::OUTLIER_FLOOR_NS);
+    let gather = |harvest: &Harvest, scheduler: &Scheduler, run| {
+        let mut calls = harvest.finish(&linker, scheduler);
+        calls.outlier_floor_ns = options.outliers.then(|| *locked(&floor_ns));
+        Profile { runs: vec![run], calls: Some(calls), notes: session.notes(), ..Profile::default() }
+    };
+    std::thread::scope(|scope| {
+        if options.outliers {
+            scope.spawn(|| ticker::run(published, &ended, &floor_ns));
+        }
         let mut lulls = lulls::Lulls::default();
         let mut was_waiting = !options.window.delay.is_zero();
         loop {
@@ -79,15 +87,13 @@ pub fn record(program: &Program, options: Options) -> Result<(Profile, Running)>
             if options.bursts.is_none() && stage != Stage::Over {
                 lulls.look(&session);
             }
-            if stage == Stage::Over {
-                break;
+            match stage {
+                Stage::Waiting => {}
+                Stage::Measuring => checkpoints.offer(&session, || gather(&harvest, &scheduler, running.so_far())),
+                Stage::Over => break,
             }
         }
         ended.store(true, Relaxed);
-        ticker.and_then(|ticker| ticker.join().ok())
     });
-    let mut calls = harvest.finish(&linker, &scheduler);
-    calls.outlier_floor_ns = outlier_floor_ns;
-    let runs = vec![running.run()];
-    Ok((Profile { runs, calls: Some(calls), notes: session.notes(), ..Profile::default() }, running))
+    Ok((gather(&harvest, &scheduler, running.run()), running))
 }

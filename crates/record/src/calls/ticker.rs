@@ -1,7 +1,8 @@
 //! The tick by which the agent notices, without reading a clock, that a call took long.
 
-use layout::calls::OUTLIER_FLOOR_NS;
+use crate::session::locked;
 use layout::{Published, Stage};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 use std::time::Duration;
 
@@ -10,20 +11,20 @@ const SLEEP: Duration = Duration::from_micros(200);
 /// A call is kept if it goes on for this long after a tick.
 const AFTER_TICK_NS: f64 = 100e3;
 
-/// Ticks until `ended`, and returns the length above which no call was missed.
-pub fn run(published: &Published, ended: &AtomicBool) -> f64 {
+/// Ticks until `ended`, and keeps `floor_ns` at the length above which no call was missed.
+pub fn run(published: &Published, ended: &AtomicBool, floor_ns: &Mutex<f64>) {
     let (settings, stopwatch) = (&published.calls, &published.stopwatch);
     crate::sys::scheduling::wake_promptly();
-    let (mut last, mut floor) = (stopwatch.now(), OUTLIER_FLOOR_NS);
+    let mut last = stopwatch.now();
     while !ended.load(Relaxed) {
         std::thread::sleep(SLEEP);
         let (tick, now) = (settings.tick.load(Relaxed) + 1, stopwatch.now());
         settings.tick_times[tick as usize % settings.tick_times.len()].set(now);
         settings.tick.store(tick, Release);
         if published.stage() == Stage::Measuring {
-            floor = floor.max(now - last + AFTER_TICK_NS);
+            let mut floor = locked(floor_ns);
+            *floor = floor.max(now - last + AFTER_TICK_NS);
         }
         last = now;
     }
-    floor
 }

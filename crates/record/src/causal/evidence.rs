@@ -90,10 +90,10 @@ impl<'a> Evidence<'a> {
     }
 
     /// The profile of these experiments, without its points.
-    pub fn finish(self, series: Vec<Vec<Experiment>>) -> (Causal, profile::stacks::Stacks) {
-        let stacks = self.stacks.finish(self.state);
+    pub fn sum_up(&mut self, series: Vec<Vec<Experiment>>) -> (Causal, profile::stacks::Stacks) {
+        let stacks = self.stacks.so_far(self.state);
         self.attribution.explain(self.state);
-        let targets = self.attribution.targets.finish(series.iter().flatten().filter_map(|it| it.target));
+        let targets = self.attribution.targets.so_far(series.iter().flatten().filter_map(|it| it.target));
         (Causal { targets, series, futex_ns: self.futex_ns.1, ..Causal::default() }, stacks)
     }
 }

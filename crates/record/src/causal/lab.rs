@@ -4,11 +4,12 @@ use super::evidence::Evidence;
 use super::pacer::{Event, POLL, Pacer, Reading};
 use super::planner::{Planner, Trial};
 use super::{Options, Status, latency};
-use crate::session::{Running, State};
+use crate::session::{Checkpoints, Running, State};
 use anyhow::Result;
 use layout::Stage;
 use layout::delays::WHOLE;
 use profile::causal::{Causal, Experiment, Point, PointKind};
+use profile::{Profile, Run};
 use rustix::time::{ClockId, clock_gettime};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
@@ -49,15 +50,32 @@ impl<'a> Lab<'a> {
     }
 
     /// Runs one experiment after another while the program makes progress, until its run is over.
-    pub fn experiment_during(&mut self, mut running: Running, show: &mut impl FnMut(Status)) -> Running {
+    /// The `earlier` runs go into checkpoints with it.
+    pub fn experiment_during(
+        &mut self,
+        mut running: Running,
+        earlier: &[Run],
+        checkpoints: &mut Checkpoints,
+        show: &mut impl FnMut(Status),
+    ) -> Running {
         let mut pacer = Pacer::default();
         pacer.restart(self.read());
         self.series.push(Vec::new());
+        let mut between_experiments = false;
         loop {
+            if between_experiments && checkpoints.is_due() {
+                // No experiment may share the cores with this.
+                let trial = self.trial;
+                self.begin(Trial::default());
+                checkpoints.offer(self.state, || self.profile([earlier, &[running.so_far()]].concat()));
+                self.begin(trial);
+                pacer.postpone(self.read());
+            }
             let stage = running.watch(pacer.poll());
             let reading = self.read();
             self.evidence.longest_wait_ns = SHORT_WAIT_NS.max(2.0 * pacer.visit_gap_ns());
             self.absorb_samples();
+            between_experiments = stage == Stage::Measuring;
             if stage == Stage::Waiting || (stage == Stage::Measuring && self.state.shared().gate.is_stopped()) {
                 pacer.restart(reading);
                 continue;
@@ -69,6 +87,7 @@ impl<'a> Lab<'a> {
             if stage == Stage::Over {
                 break;
             }
+            between_experiments = event != Event::None || !pacer.is_experimenting();
             match event {
                 Event::None => {}
                 Event::Resumed => {
@@ -122,7 +141,8 @@ impl<'a> Lab<'a> {
         self.begin(Trial::default());
     }
 
-    pub fn finish(self) -> (Causal, profile::stacks::Stacks) {
+    /// What these `runs` have shown so far.
+    pub fn profile(&mut self, runs: Vec<Run>) -> Profile {
         let outsiders = self.state.shared().ledger.accepted.0.load(Relaxed) as i64;
         let named = self.state.points().all().to_vec();
         let point = |(index, (kind, name))| {
@@ -130,8 +150,9 @@ impl<'a> Lab<'a> {
             Point { name, kind, visits, timed: latency::is_timed(self.state, index) }
         };
         let points = named.into_iter().enumerate().map(point).collect();
-        let (causal, stacks) = self.evidence.finish(self.series);
-        (Causal { points, outside_connections: outsiders.max(0) as u64, ..causal }, stacks)
+        let (causal, stacks) = self.evidence.sum_up(self.series.clone());
+        let causal = Some(Causal { points, outside_connections: outsiders.max(0) as u64, ..causal });
+        Profile { runs, causal, stacks, notes: self.state.notes(), ..Profile::default() }
     }
 
     fn status(&self) -> Status {

@@ -17,7 +17,7 @@ pub use latency::LatencyPoints;
 pub use progress::ProgressPoint;
 
 use crate::interrupt;
-use crate::session::{Program, Running, Session, Setup, Window};
+use crate::session::{Checkpoints, Program, Running, Session, Setup, Window};
 use anyhow::Result;
 use lab::Lab;
 use profile::{Profile, Run};
@@ -72,7 +72,12 @@ pub struct Recorded {
 }
 
 /// Runs `program` and experiments on it, telling `show` how that goes.
-pub fn record(program: &Program, options: &Options, mut show: impl FnMut(Status)) -> Result<Recorded> {
+pub fn record(
+    program: &Program,
+    options: &Options,
+    checkpoints: &mut Checkpoints,
+    mut show: impl FnMut(Status),
+) -> Result<Recorded> {
     choice::check_before(program, options)?;
     let mut scout = progress::Scout::new();
     let has_points = !options.progress.is_empty() || !options.latency.is_empty() || options.end_to_end;
@@ -90,8 +95,10 @@ pub fn record(program: &Program, options: &Options, mut show: impl FnMut(Status)
         let run = runs.len() as u32 + 1;
         let show = &mut |status| (scout.look(&session), show(Status { run, ..status })).1;
         let launch = || session.launch(program, options.window);
-        let mut running =
-            if options.end_to_end { lab.time_run(launch, show)? } else { lab.experiment_during(launch()?, show) };
+        let mut running = match options.end_to_end {
+            true => lab.time_run(launch, show)?,
+            false => lab.experiment_during(launch()?, &runs, checkpoints, show),
+        };
         runs.push(running.run());
         let (first, status) = (runs[0].exit_status, runs[runs.len() - 1].exit_status);
         let failed = status.is_some() && (status != first || status > Some(128));
@@ -108,11 +115,11 @@ pub fn record(program: &Program, options: &Options, mut show: impl FnMut(Status)
             break running;
         }
         running.finish();
+        checkpoints.offer(&session, || lab.profile(runs.clone()));
         input.rewind();
     };
-    let (mut causal, stacks) = lab.finish();
-    causal.suggestions = scout.suggestions();
+    let mut profile = lab.profile(runs);
+    profile.causal.get_or_insert_default().suggestions = scout.suggestions();
     let mistake = choice::check_after(&session, options).err();
-    let profile = Profile { runs, causal: Some(causal), stacks, notes: session.notes(), ..Profile::default() };
     Ok(Recorded { profile, last, mistake })
 }

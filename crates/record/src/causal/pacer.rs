@@ -94,6 +94,18 @@ impl Pacer {
         self.visit_gap_ns
     }
 
+    /// Whether an experiment has begun and not ended.
+    pub fn is_experimenting(&self) -> bool {
+        self.stretch.is_some()
+    }
+
+    /// Has the experiment that has just begun begin `now` instead.
+    pub fn postpone(&mut self, now: Reading) {
+        if let Some(stretch) = &mut self.stretch {
+            stretch.began = now;
+        }
+    }
+
     /// When to take the next reading.
     pub fn poll(&self) -> Duration {
         match &self.stretch {

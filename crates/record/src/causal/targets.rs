@@ -182,7 +182,7 @@ impl Targets {
     }
 
     /// The targets by their ids, with the text of the lines that reports will show.
-    pub fn finish(mut self, tried: impl Iterator<Item = TargetId>) -> Vec<Target> {
+    pub fn so_far(&mut self, tried: impl Iterator<Item = TargetId>) -> Vec<Target> {
         let mut shown: Vec<usize> =
             (0..self.entries.len()).filter(|&index| self.entries[index].line.is_some()).collect();
         shown.sort_by_key(|&index| std::cmp::Reverse(self.entries[index].target.cpu_ns));
@@ -192,9 +192,9 @@ impl Targets {
         shown.dedup();
         for index in shown {
             let entry = &mut self.entries[index];
-            entry.target.source = entry.line.as_ref().and_then(text_of);
+            entry.target.source = entry.target.source.take().or_else(|| text_of(entry.line.as_ref()?));
         }
-        self.entries.into_values().map(|entry| entry.target).collect()
+        self.entries.values().map(|entry| entry.target.clone()).collect()
     }
 }
 

@@ -11,7 +11,7 @@ mod sampling;
 pub use sampling::Sampler;
 
 use crate::causal::Recorded;
-use crate::session::{Program, Session, Setup, Window, locked};
+use crate::session::{Checkpoints, Program, Session, Setup, Window, locked};
 use anyhow::Result;
 use layout::Stage;
 use layout::pacing::BURSTS;
@@ -43,7 +43,7 @@ pub struct Options {
 }
 
 /// Runs `program` and counts its paths.
-pub fn record(program: &Program, options: Options) -> Result<Recorded> {
+pub fn record(program: &Program, options: Options, checkpoints: &mut Checkpoints) -> Result<Recorded> {
     let (window, sampler) = (options.window, options.sampler);
     let shared = Arc::new(Mutex::new(Rewriter::new(options)));
     let (rewriter, in_session) = (|| locked(&shared), shared.clone());
@@ -55,6 +55,12 @@ pub fn record(program: &Program, options: Options) -> Result<Recorded> {
     })?;
     sampler.publish(&session);
     let counts = || session.sparse_thread_counters(rewriter().counters());
+    let gather = |run, counts: &[(usize, u64)], batches: &Batches| {
+        let (rewriter, scale) = (rewriter(), Scale::new(sampler, batches, counts));
+        sampling::warning(sampler, counts).into_iter().for_each(|warning| session.note(warning));
+        let paths = harvest::paths(&session, &rewriter.modules, counts, scale.as_ref(), rewriter.cache.as_ref());
+        Profile { runs: vec![run], paths: Some(paths), notes: session.notes(), ..Profile::default() }
+    };
 
     let mut last = session.launch(program, window)?;
     let mut before = window.delay.is_zero().then(Vec::new);
@@ -72,15 +78,14 @@ pub fn record(program: &Program, options: Options) -> Result<Recorded> {
             (Stage::Over, _) => break,
             _ => {}
         }
+        if let Some(before) = &before {
+            checkpoints.offer(&session, || gather(last.so_far(), &harvest::since(before, counts()), &batches));
+        }
     }
     let run = last.run();
     let counts = before.map(|before| harvest::since(&before, counts())).unwrap_or_default();
-    let rewriter = rewriter();
     batches.end(sampling::counter(&counts, BURSTS), &counts);
-    sampling::warning(sampler, &counts).into_iter().for_each(|warning| session.note(warning));
-    let scale = Scale::new(sampler, &batches, &counts);
-    let paths = harvest::paths(&session, &rewriter.modules, &counts, scale.as_ref(), rewriter.cache.as_ref());
-    let mistake = rewriter.choice.unmatched(&session.modules());
-    let profile = Profile { runs: vec![run], paths: Some(paths), notes: session.notes(), ..Profile::default() };
+    let profile = gather(run, &counts, &batches);
+    let mistake = rewriter().choice.unmatched(&session.modules());
     Ok(Recorded { profile, last, mistake })
 }

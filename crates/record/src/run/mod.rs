@@ -9,7 +9,7 @@ mod leaders;
 
 use crate::causal::{self, ProgressPoint, Recorded};
 use crate::input::Input;
-use crate::session::{Program, Window};
+use crate::session::{Checkpoints, Program, Window};
 use crate::{calls, interrupt, paths};
 use anyhow::Result;
 use profile::Profile;
@@ -40,9 +40,14 @@ pub enum Pass {
 }
 
 /// Runs `program` as often as `options` allow, telling `show` the number of the run and what it is for.
-pub fn record(program: &Program, options: &Options, mut show: impl FnMut(u32, Pass)) -> Result<Recorded> {
+pub fn record(
+    program: &Program,
+    options: &Options,
+    checkpoints: &mut Checkpoints,
+    mut show: impl FnMut(u32, Pass),
+) -> Result<Recorded> {
     let input = Input::mark();
-    let first = sample(program, options, 1, false, |_| show(1, Pass::Sampling))?;
+    let first = sample(program, options, 1, false, checkpoints, |_| show(1, Pass::Sampling))?;
     let Recorded { mut profile, mut last, mistake } = first;
     let mut left_out = launchers::LeftOut::default();
     let mut tidy = |profile: &mut Profile| {
@@ -66,6 +71,7 @@ pub fn record(program: &Program, options: &Options, mut show: impl FnMut(u32, Pa
             continue;
         }
         last.finish();
+        checkpoints.earlier = profile.clone();
         input.rewind();
         if input.is_pipe() {
             profile.note("Standard input is a pipe, so only the first run got what it read. Use < FILE.".into());
@@ -75,15 +81,19 @@ pub fn record(program: &Program, options: &Options, mut show: impl FnMut(u32, Pa
         let parts = |recorded: Recorded| (recorded.profile, recorded.last);
         let more;
         (more, last) = match pass {
-            Pass::Calls => calls::record(program, calls::Options { window, ..Default::default() })?,
+            Pass::Calls => calls::record(program, calls::Options { window, ..Default::default() }, checkpoints)?,
             // A leading function that was inlined matches nothing, which is no mistake of the user's.
-            Pass::Paths => {
-                parts(paths::record(program, paths::Options { modules, functions, window, ..Default::default() })?)
-            }
+            Pass::Paths => parts(paths::record(
+                program,
+                paths::Options { modules, functions, window, ..Default::default() },
+                checkpoints,
+            )?),
             Pass::Sampling | Pass::Experiments => {
                 let progresses = profile.causal.iter().flat_map(|it| &it.points).any(|point| point.visits > 0);
                 let end_to_end = !progresses && window.delay.is_zero() && window.duration.is_none();
-                parts(sample(program, options, options.runs - done, end_to_end, |run| show(done + run, pass))?)
+                parts(sample(program, options, options.runs - done, end_to_end, checkpoints, |run| {
+                    show(done + run, pass)
+                })?)
             }
         };
         profile.merge(more);
@@ -98,6 +108,7 @@ fn sample(
     options: &Options,
     runs: u32,
     end_to_end: bool,
+    checkpoints: &mut Checkpoints,
     mut show: impl FnMut(u32),
 ) -> Result<Recorded> {
     let options = causal::Options {
@@ -108,5 +119,5 @@ fn sample(
         window: options.window,
         ..Default::default()
     };
-    causal::record(program, &options, |status| show(status.run))
+    causal::record(program, &options, checkpoints, |status| show(status.run))
 }

@@ -31,9 +31,9 @@ impl Stacks {
         }
     }
 
-    pub fn finish(mut self, state: &State) -> stacks::Stacks {
+    pub fn so_far(&mut self, state: &State) -> stacks::Stacks {
         self.name_all(state);
-        self.named.finish()
+        self.named.clone().finish()
     }
 
     fn name_all(&mut self, state: &State) {

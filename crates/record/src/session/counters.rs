@@ -4,8 +4,8 @@ use super::locked;
 use crate::sys::segment::Segment;
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 /// One segment per block. A process reuses the blocks of its finished threads itself. Those of a finished process
 /// are given out again, counts and all.
@@ -15,7 +15,7 @@ pub struct Pool {
 }
 
 struct Block {
-    segment: Segment,
+    segment: Arc<Segment>,
     /// The process that asked for it last.
     given_to: u32,
 }
@@ -35,7 +35,7 @@ impl Pool {
             .position(|block| block.given_to != pid && block.segment.users() == 0 && !lives(block.given_to));
         let segment = match free.filter(|_| blocks.len() >= layout::channel::SEPARATE_THREADS) {
             Some(index) => blocks.swap_remove(index).segment,
-            None => Segment::new(self.bytes, true)?,
+            None => Segment::new(self.bytes, true)?.into(),
         };
         group.inspect(|&group| segment.admit(group));
         let id = segment.id();
@@ -45,9 +45,9 @@ impl Pool {
 
     pub fn sparse_sums(&self, words: usize) -> Vec<(usize, u64)> {
         let mut sums = BTreeMap::<usize, u64>::new();
-        for block in locked(&self.blocks).iter() {
-            for index in block.segment.touched_words(words).into_iter().flatten() {
-                let count = block.segment.words()[index].load(Relaxed);
+        for segment in self.segments() {
+            for index in segment.touched_words(words).into_iter().flatten() {
+                let count = segment.words()[index].load(Relaxed);
                 if count != 0 {
                     sums.entry(index).and_modify(|sum| *sum = sum.saturating_add(count)).or_insert(count);
                 }
@@ -57,6 +57,11 @@ impl Pool {
     }
 
     pub fn visit(&self, mut visit: impl FnMut(&[AtomicU64])) {
-        locked(&self.blocks).iter().for_each(|block| visit(block.segment.words()));
+        self.segments().iter().for_each(|segment| visit(segment.words()));
+    }
+
+    /// They are read without the lock, for which a new thread of the program would have to wait.
+    fn segments(&self) -> Vec<Arc<Segment>> {
+        locked(&self.blocks).iter().map(|block| block.segment.clone()).collect()
     }
 }

@@ -148,6 +148,11 @@ impl Running {
         self.run.clone()
     }
 
+    /// The run as it was at the last look.
+    pub fn so_far(&self) -> Run {
+        self.run.clone()
+    }
+
     /// The process that was started.
     pub fn pid(&self) -> u32 {
         self.child.id()

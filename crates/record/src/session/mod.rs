@@ -3,13 +3,16 @@
 //! A mode opens a [`Session`], says how to instrument each module, launches the [`Program`] once or more, and reads
 //! shared memory while and after it runs.
 
+mod checkpoints;
 mod counters;
 mod heap;
 mod launch;
 mod modules;
+mod notes;
 mod points;
 mod service;
 
+pub use checkpoints::Checkpoints;
 pub use launch::{Program, Running, Window};
 pub use modules::{Module, ModuleKind};
 pub use points::Points;
@@ -56,7 +59,7 @@ pub struct State {
     points: Mutex<Points>,
     work_names: Mutex<crate::work::Names>,
     counters: counters::Pool,
-    notes: Mutex<Vec<String>>,
+    notes: notes::Notes,
     /// How many programs the agent has started in.
     arrivals: AtomicU64,
     preparing_ns: AtomicU64,
@@ -119,16 +122,12 @@ impl State {
 
     /// Keeps a remark for the user, once.
     pub fn note(&self, note: String) {
-        const MOST: usize = 100;
-        let mut notes = locked(&self.notes);
-        if notes.len() < MOST && !notes.contains(&note) {
-            notes.push(note);
-        }
+        self.notes.add(note);
     }
 
     /// The remarks so far.
     pub fn notes(&self) -> Vec<String> {
-        locked(&self.notes).clone()
+        self.notes.all()
     }
 
     /// How long programs have waited for their modules to be analysed.
@@ -174,7 +173,7 @@ impl Session {
             points: Mutex::default(),
             work_names: Mutex::default(),
             counters: counters::Pool::new(setup.thread_counter_bytes),
-            notes: Mutex::default(),
+            notes: Default::default(),
             arrivals: AtomicU64::new(0),
             preparing_ns: AtomicU64::new(0),
             closing: AtomicBool::new(false),

@@ -12,7 +12,7 @@ mod pattern;
 pub use counters::Counter;
 pub(crate) use names::Names;
 
-use crate::session::{Program, Running, Session, Setup, Window};
+use crate::session::{Checkpoints, Program, Running, Session, Setup, Window};
 use anyhow::Result;
 use layout::Stage;
 use layout::bursts::Bursts;
@@ -40,7 +40,11 @@ pub struct Options {
 
 /// Runs `program` once. It goes on afterwards if only the window has closed. The error that comes with the profile
 /// is a function or counter that the run has shown to be out of reach.
-pub fn record(program: &Program, options: &Options) -> Result<(Profile, Running, Option<anyhow::Error>)> {
+pub fn record(
+    program: &Program,
+    options: &Options,
+    checkpoints: &mut Checkpoints,
+) -> Result<(Profile, Running, Option<anyhow::Error>)> {
     missing::check_before(program, options)?;
     let chosen = options.clone();
     let session = Session::open(Setup {
@@ -59,12 +63,22 @@ pub fn record(program: &Program, options: &Options) -> Result<(Profile, Running,
     counters::publish(&options.counters, &session)?;
     settings.enabled.store(true, Relaxed);
     let mut running = session.launch(program, options.window)?;
-    while running.watch(Duration::from_millis(100)) != Stage::Over {}
+    let profile =
+        |run, work| Profile { runs: vec![run], work: Some(work), notes: session.notes(), ..Profile::default() };
+    loop {
+        match running.watch(Duration::from_millis(100)) {
+            Stage::Waiting => {}
+            Stage::Measuring => {
+                checkpoints.offer(&session, || profile(running.so_far(), harvest::harvest(&session, running.pid()).0))
+            }
+            Stage::Over => break,
+        }
+    }
     let (mut work, unreadable) = harvest::harvest(&session, running.pid());
-    let runs = vec![running.run()];
+    let run = running.run();
     let mistake = missing::check_after(&session, options)
         .and_then(|()| allocators::check(&session, &mut work))
         .err()
         .or(unreadable);
-    Ok((Profile { runs, work: Some(work), notes: session.notes(), ..Profile::default() }, running, mistake))
+    Ok((profile(run, work), running, mistake))
 }
