@@ -56,6 +56,16 @@ fn a_run_without_points_suggests_what_was_called_steadily() {
 }
 
 #[test]
+fn the_probe_that_looks_for_points_leaves_a_hot_function() {
+    let desk = desk_with("hurried.c", &[]);
+    for command in ["./hurried", "./hurried writable"] {
+        let (said, causal) = causal(&desk, &format!("-- {command}"));
+        assert_eq!(said.stdout, "tiny 0, then 1; batch 0\n");
+        assert!(!causal["suggestions"].to_string().contains("tiny"), "{causal}");
+    }
+}
+
+#[test]
 fn debians_memcached_is_profiled_by_its_replies() {
     require(&["memcached"]);
     let desk = desk(Condition::Unprivileged);

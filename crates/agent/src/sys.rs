@@ -92,6 +92,14 @@ pub fn is_readable(address: u64) -> bool {
     address >= PAGE && unsafe { call(RT_SIGPROCMASK, [usize::MAX, address as usize, 0, 8]) } == EINVAL
 }
 
+/// Whether the aligned word at `address` can be written. The kernel is asked to set none of its bits.
+pub fn is_writable(address: usize) -> bool {
+    const WAKE_OP_PRIVATE: usize = 133;
+    const OR_ZERO: usize = 2 << 28;
+    // SAFETY: the word keeps its value, and nobody waits on code.
+    unsafe { call(FUTEX, [address, WAKE_OP_PRIVATE, 0, 0, address, OR_ZERO]) >= 0 }
+}
+
 /// A `timespec`.
 pub fn timespec(ns: u64) -> [u64; 2] {
     [ns / 1_000_000_000, ns % 1_000_000_000]

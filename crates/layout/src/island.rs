@@ -4,6 +4,9 @@
 //! every process: the agent copies it to within 2 GiB of the module, applies its [`Fixup`]s, and then writes its
 //! [`Patch`]es over the module's code, before any of that code has run.
 
+use crate::Location;
+use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*};
+
 /// An entry point of the agent that generated code may call.
 ///
 /// Each is called with the stack pointer moved past the red zone, at any alignment, and preserves the flags and every
@@ -89,6 +92,30 @@ pub struct Patch {
     pub new: [u8; 12],
     /// What the file holds there. If memory differs (a breakpoint, another tool), the patch is left out.
     pub old: [u8; 12],
+}
+
+/// The patches that are to be taken out of running programs again. The list only grows.
+#[repr(C)]
+pub struct Withdrawals {
+    count: AtomicUsize,
+    patches: [AtomicU64; 1 << 14],
+}
+
+impl Withdrawals {
+    /// Adds the patch at `location`, unless the list is full. Only one thread may.
+    pub fn add(&self, location: Location) {
+        let count = self.count.load(Relaxed);
+        if let Some(place) = self.patches.get(count) {
+            place.store(location.0, Relaxed);
+            self.count.store(count + 1, Release);
+        }
+    }
+
+    /// The one that was added after `index` others.
+    pub fn get(&self, index: usize) -> Option<Location> {
+        let place = self.patches.get(index).filter(|_| index < self.count.load(Acquire))?;
+        Some(Location(place.load(Relaxed)))
+    }
 }
 
 /// Maps island code back to the module. An island's origins are sorted by `start`; each holds until the next starts.

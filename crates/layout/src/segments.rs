@@ -42,6 +42,8 @@ pub struct Published {
     pub calls: crate::calls::Settings,
     /// How work is measured.
     pub work: crate::work::Settings,
+    /// The probes that have turned out to cost too much.
+    pub withdrawals: crate::island::Withdrawals,
 }
 
 /// Where the run is in relation to the measured window.

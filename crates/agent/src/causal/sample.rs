@@ -79,6 +79,7 @@ impl Sampler {
 pub fn on_signal(activity: Activity, context: u64) {
     let (Some(link), Some(thread)) = (Link::get(), Thread::existing()) else { return };
     let causal = &thread.causal;
+    crate::process::withdrawal::catch_up(link);
     let (ns, kernel_ns) = if activity == Activity::Tick { causal.sampler.ticked() } else { (0, 0) };
     match link.published.stage() {
         // The time before the window must not be booked in it.

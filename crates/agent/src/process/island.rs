@@ -105,15 +105,20 @@ fn add<const N: usize>(place: &mut [u8], amount: u64) -> Option<()> {
     Some(())
 }
 
+/// The bytes of `patch` for a module with that `bias` and an island at that address.
+pub fn placed(patch: &Patch, bias: usize, island: usize) -> Option<[u8; 12]> {
+    let mut new = patch.new;
+    add::<4>(new.get_mut(patch.displacement_at.into()..)?, island.wrapping_sub(bias) as u64)?;
+    Some(new)
+}
+
 /// # Safety
 /// The patched bytes must be writable, and not running.
 unsafe fn write(patch: &Patch, bias: usize, island: usize) {
-    let mut new = patch.new;
-    let length = usize::from(patch.length).min(new.len());
+    let length = usize::from(patch.length).min(patch.new.len());
     // SAFETY: as the caller vouches.
     let code = unsafe { core::slice::from_raw_parts_mut((bias + patch.address as usize) as *mut u8, length) };
-    let displacement = new.get_mut(patch.displacement_at.into()..).unwrap_or_default();
-    if *code == patch.old[..length] && add::<4>(displacement, island.wrapping_sub(bias) as u64).is_some() {
+    if let Some(new) = placed(patch, bias, island).filter(|_| *code == patch.old[..length]) {
         code.copy_from_slice(&new[..length]);
     }
 }

@@ -7,3 +7,4 @@ pub(crate) mod loader;
 pub(crate) mod modules;
 pub mod start;
 pub mod unwinders;
+pub(crate) mod withdrawal;

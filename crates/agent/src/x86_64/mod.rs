@@ -41,6 +41,15 @@ pub fn set_path_base(base: usize) {
     unsafe { syscall(numbers::ARCH_PRCTL, [SET_GS, base, 0, 0, 0, 0]) };
 }
 
+/// Inverts the `bits` of the word at `address` all at once, even if it is not aligned.
+///
+/// # Safety
+/// The word must be writable.
+pub unsafe fn flip_bits(address: usize, bits: u64) {
+    // SAFETY: as the caller vouches.
+    unsafe { asm!("lock xor [{}], {}", in(reg) address, in(reg) bits, options(nostack)) };
+}
+
 /// Ends the process with `SIGILL`.
 #[cfg(preload)]
 pub fn trap() -> ! {

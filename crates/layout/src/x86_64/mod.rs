@@ -5,6 +5,8 @@ pub mod unwind;
 
 /// The size of a page.
 pub const PAGE: u64 = 4096;
+/// The size of a cache line.
+pub const CACHE_LINE: u64 = 64;
 
 /// The time-stamp counter.
 #[inline]

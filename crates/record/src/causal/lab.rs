@@ -76,6 +76,7 @@ impl<'a> Lab<'a> {
             self.evidence.longest_wait_ns = SHORT_WAIT_NS.max(2.0 * pacer.visit_gap_ns());
             self.absorb_samples();
             between_experiments = stage == Stage::Measuring;
+            show(self.status());
             if stage == Stage::Waiting || (stage == Stage::Measuring && self.state.shared().gate.is_stopped()) {
                 pacer.restart(reading);
                 continue;
@@ -101,7 +102,6 @@ impl<'a> Lab<'a> {
                 }
                 Event::Stalled => self.abandon(),
             }
-            show(self.status());
         }
         self.abandon();
         self.evidence.sampler.stop(self.state);

@@ -81,11 +81,11 @@ pub fn record(
     choice::check_before(program, options)?;
     let mut scout = progress::Scout::new();
     let has_points = !options.progress.is_empty() || !options.latency.is_empty() || options.end_to_end;
-    let points = if has_points { progress::instrument(&options.progress) } else { scout.instrument() };
+    let probes = latency::instrument(&options.latency, progress::instrument(&options.progress));
     let session = Session::open(Setup {
         sampling: true,
         thread_counter_bytes: size_of::<layout::Visits>(),
-        instrument: latency::instrument(&options.latency, points),
+        instrument: if has_points { probes } else { scout.instrument(probes) },
         count_paths: None,
     })?;
     let mut lab = Lab::new(&session, options);

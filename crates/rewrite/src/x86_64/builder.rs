@@ -91,6 +91,17 @@ impl<'a> Builder<'a> {
         self.calls.arrivals.probe(&self.text, &mut self.probes, functions)
     }
 
+    /// The address of each patch that, as things stand, only serves [`Arrival::Progress`](crate::Arrival) or
+    /// [`Stub::Progress`], with that counter. The module behaves the same without it.
+    pub fn counting_patches(&self) -> Vec<(FileAddress, u16)> {
+        let counted = |address: u64| Some((FileAddress(address), self.calls.counter_at(address)?));
+        let windows = self.probes.plain_windows().filter_map(|window| {
+            Some((FileAddress(window[0].ip()), window.iter().find_map(|it| self.calls.counter_at(it.ip()))?))
+        });
+        let sites = self.calls.sites().filter(|&address| !self.probes.is_displaced(address));
+        windows.chain(sites.filter_map(counted)).collect()
+    }
+
     /// Generates the code.
     pub fn finish(mut self) -> Island {
         let mut code = self.code;

@@ -28,6 +28,13 @@ pub struct Additions {
     pub visits: Vec<Visited>,
 }
 
+impl Additions {
+    fn is_empty(&self) -> bool {
+        let Self { counters, syscall, spins, visits } = self;
+        counters.is_empty() && syscall.is_none() && !spins && visits.is_empty()
+    }
+}
+
 /// The probes of one module.
 #[derive(Default)]
 pub struct Probes {
@@ -45,7 +52,16 @@ impl Probes {
         self.pinned.insert(instruction.ip(), *instruction);
     }
 
-    fn is_displaced(&self, address: u64) -> bool {
+    /// The windows to whose instructions nothing is added here.
+    pub fn plain_windows(&self) -> impl Iterator<Item = &[Instruction]> {
+        let is_plain = |window: &&[Instruction]| {
+            window.iter().filter_map(|it| self.additions.get(&it.ip())).all(Additions::is_empty)
+        };
+        self.windows.values().map(Vec::as_slice).filter(is_plain)
+    }
+
+    /// Whether the instruction at `address` is in a window.
+    pub fn is_displaced(&self, address: u64) -> bool {
         let window = self.windows.range(..=address).next_back();
         window.is_some_and(|(_, window)| window.iter().any(|instruction| instruction.ip() == address))
     }

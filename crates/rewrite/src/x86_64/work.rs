@@ -52,6 +52,12 @@ impl Entries {
         outcomes.filter_map(|(address, outcome)| Some(Skipped { address, reason: outcome.err()? })).collect()
     }
 
+    /// The one progress counter of the entry at `address`, or of that to which the jump there loops.
+    pub fn counter_at(&self, address: u64) -> Option<u16> {
+        let arrivals = self.arrivals.get(self.loops.get(&address).unwrap_or(&address))?;
+        if let [Arrival::Progress(counter)] = arrivals[..] { Some(counter) } else { None }
+    }
+
     /// Emits what comes before a displaced `instruction`, if it is the first of a probed function.
     pub fn emit_arrivals(&mut self, instruction: &Instruction, code: &mut Assembler) {
         let Some(arrivals) = self.arrivals.get(&instruction.ip()) else { return };

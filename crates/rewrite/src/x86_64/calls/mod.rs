@@ -35,6 +35,16 @@ pub struct Calls {
 }
 
 impl Calls {
+    /// The addresses of the instructions that use a stub.
+    pub fn sites(&self) -> impl Iterator<Item = u64> {
+        self.diverted.keys().copied()
+    }
+
+    /// The progress counter for whose sake the instruction at `address` is changed.
+    pub fn counter_at(&self, address: u64) -> Option<u16> {
+        self.arrivals.counter_at(address).or_else(|| self.targets[self.diverted.get(&address)?.1].counter())
+    }
+
     /// Emits the stubs. It comes before all code that uses them.
     pub fn emit_stubs(&mut self, text: &Text, code: &mut Assembler) {
         // To an unwinder, a stub is like a tail call or the start of a function.

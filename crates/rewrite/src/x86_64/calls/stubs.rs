@@ -64,6 +64,11 @@ pub fn store_site(site: u32, code: &mut Assembler) {
 }
 
 impl Target {
+    /// The progress counter that it adds to.
+    pub fn counter(&self) -> Option<u16> {
+        if let Stub::Progress(counter) = self.stub { Some(counter) } else { None }
+    }
+
     pub fn new(import: &Import, stub: Stub) -> Self {
         Self { slot: import.slot.0, stub, canonical: import.canonical.map(|entry| entry.0), lazy_index: None }
     }
