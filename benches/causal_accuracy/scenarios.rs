@@ -6,17 +6,19 @@ pub struct Scenario {
     pub environment: &'static [(&'static str, &'static str)],
     /// What follows `LINE_A` and `LINE_B` in the comments on this scenario's lines.
     pub suffix: &'static str,
+    /// The marker of a line that gains just as line B does.
+    pub twin: Option<&'static str>,
 }
 
 const fn scenario(name: &'static str, source: &'static str, environment: &'static [(&str, &str)]) -> Scenario {
-    Scenario { name, source, environment, suffix: "" }
+    Scenario { name, source, environment, suffix: "", twin: None }
 }
 
 /// The one source that Cargo builds.
 pub const RUNTIMES: &str = "../../../crates/runtimes/src/main.rs";
 
 pub const SCENARIOS: &[Scenario] = &[
-    scenario("barrier", "barrier.c", &[]),
+    Scenario { twin: Some("TWIN_B"), ..scenario("barrier", "barrier.c", &[]) },
     scenario("queue", "pipeline.c", &[("MODE", "queue")]),
     scenario("reply", "pipeline.c", &[("MODE", "reply")]),
     scenario("pipe", "pipeline.c", &[("MODE", "pipe")]),
