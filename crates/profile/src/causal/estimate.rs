@@ -19,6 +19,9 @@ const PRIOR_FREEDOM: f64 = 3.0;
 /// What the method itself gets wrong, as the reach of an interval on the efficiency and, relatively, on the presence.
 /// It does not shrink with data.
 const METHOD_REACH: f64 = 0.04;
+/// What comes on top at an efficiency of a half, where the speed-up moves the bottleneck to another thread. That one
+/// pays its debt in lumps, so it hands over its work in batches and makes fewer system calls than it really would.
+const SHIFT_REACH: f64 = 0.04;
 /// Experiments in which the target was less present than this, against the whole run, say nothing about it.
 const LEAST_PRESENCE: f64 = 0.2;
 
@@ -76,13 +79,15 @@ impl<'a> Estimator<'a> {
         let variance =
             self.noise * sum(outcomes, |it| it.length) + self.compared.noise * self.shared_baselines(outcomes);
         let measured = Interval::student(efficiency(outcomes), variance.sqrt() / removed, self.freedom, CONFIDENCE)?;
-        let reach = (measured.high - measured.value).hypot(METHOD_REACH);
+        let shift = (4.0 * measured.value * (1.0 - measured.value)).max(0.0);
+        let reach = (measured.high - measured.value).hypot(METHOD_REACH + shift * SHIFT_REACH);
         // Removing a nanosecond saves at most that, unless it also ends a lock's convoy. That takes proof.
         let proven = outcomes.len() >= PROOF_EXPERIMENTS && measured.value - 2.0 * reach > 1.0;
         // A queue multiplies it.
         let ceiling = if proven || self.compared.measure == Measure::Latency { f64::INFINITY } else { 1.0 };
         let value = measured.value.min(ceiling);
-        let (low, high) = (value - reach, (value + reach).min(ceiling));
+        // A thread that no longer has to wait saves the time of being woken, too.
+        let (low, high) = (value - reach, (value + reach).min(ceiling + METHOD_REACH));
         // One wild experiment must not put a target first.
         let low = if self.experiments < ENOUGH_EXPERIMENTS { low.min(0.0) } else { low };
 
