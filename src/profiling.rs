@@ -22,6 +22,9 @@ pub struct Flags {
     /// Store what has been gathered this often while the run goes on, or with 0 only at its end [default: 5, or more if storing is slow]
     #[arg(long, value_name = "TIME", value_parser = time)]
     checkpoint: Option<Duration>,
+    /// If the command is Cargo, make, a shell or a script, profile those too and not only the programs that they start
+    #[arg(long)]
+    all_programs: bool,
     #[command(flatten)]
     profile: ProfileFlags,
     /// The program and its arguments
@@ -43,7 +46,10 @@ impl Flags {
             self.duration != Some(Duration::ZERO),
             "--duration 0 would measure nothing. Give a longer time"
         );
-        let program = Program::new(self.command)?;
+        let mut program = Program::new(self.command)?;
+        if self.all_programs {
+            program.keep(&["*"]);
+        }
         let window = Window { delay: self.delay.unwrap_or_default(), duration: self.duration };
         Ok((program, window, Checkpoints::new(self.profile.destination(stem)?, self.checkpoint)))
     }

@@ -1,5 +1,8 @@
 //! `whyprof run`, as a user runs it.
 
+#[path = "run/launchers.rs"]
+mod launchers;
+
 use serde_json::Value;
 use std::fs;
 use testkit::{Condition, Desk, Said, marked_line};
@@ -59,18 +62,6 @@ fn a_progress_point_gives_gains_from_one_run() {
 }
 
 #[test]
-fn a_script_gives_way_to_its_program_unless_it_is_alone() {
-    let desk = desk();
-    let counting = "i=0; while [ $i -lt 200000 ]; do i=$((i+1)); done\n";
-    fs::write(desk.folder.path().join("both"), format!("{counting}./tally 60\nexit $?\n")).unwrap();
-    let (said, report) = run(&desk, "-- bash both");
-    assert!(said.stderr.contains("Left out bash"), "{said:?}");
-    assert_eq!(report["advice"][0]["function"], "churn");
-    fs::write(desk.folder.path().join("alone"), format!("{counting}exit 3\n")).unwrap();
-    assert_eq!(run(&desk, "-- bash alone").1["advice"][0]["module"], "bash");
-}
-
-#[test]
 fn each_run_gets_the_same_input_and_a_changed_status_ends_them() {
     let desk = desk();
     fs::write(desk.folder.path().join("input"), "line\n").unwrap();
@@ -82,17 +73,11 @@ fn each_run_gets_the_same_input_and_a_changed_status_ends_them() {
 }
 
 #[test]
-fn cargo_gives_way_to_the_program_and_the_test_that_it_runs() {
+fn time_in_a_library_is_followed_into_it() {
+    testkit::require(&["sqlite3"]);
     let desk = desk();
-    let manifest = "[package]\nname = 'grind'\nedition = '2021'\n[[bin]]\nname = 'grind'\npath = 'grind.rs'\n";
-    let source = "fn grind() { (0..20_000_000u64).for_each(|turn| { std::hint::black_box(turn); }) }
-        fn main() { grind() }
-        #[test] fn grinds() { grind() }";
-    fs::write(desk.folder.path().join("Cargo.toml"), manifest).unwrap();
-    fs::write(desk.folder.path().join("grind.rs"), source).unwrap();
-    for task in ["run", "test"] {
-        let said = desk.run(&format!("run -- cargo {task} --offline --target-dir built"), &[]);
-        assert!(said.status == Some(0) && said.stderr.contains("1. grind::grind: "), "{said:?}");
-        assert!(said.stderr.contains("Left out") && !desk.json()["stacks"].to_string().contains("rustc_"), "{said:?}");
-    }
+    let query = "select sum(value * value % 7) from generate_series(1, 5000000)";
+    let said = Said::from(testkit::succeed(&mut desk.command(["run", "--", "/usr/bin/sqlite3", ":memory:", query])));
+    assert!(said.stderr.contains("Inside those: sqlite3VdbeExec ("), "{said:?}");
+    assert!(said.stderr.contains("--binary-scope libsqlite3"), "{said:?}");
 }

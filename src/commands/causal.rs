@@ -72,7 +72,10 @@ fn percent(text: &str) -> Result<u8, &'static str> {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let (program, window, mut checkpoints) = self.common.check("causal")?;
+        let (mut program, window, mut checkpoints) = self.common.check("causal")?;
+        if !self.binary_scope.is_empty() {
+            program.keep(&["*"]);
+        }
         let of_kind = self.targets.map(|kind| match kind {
             Targets::Lines => Choice::Kind(TargetKind::Line),
             Targets::Functions => Choice::Kind(TargetKind::Function),

@@ -51,7 +51,8 @@ impl Args {
         let earlier = self.tune.map(read).transpose()?.unwrap_or_default();
         let counted = self.bursts.check()?.map_or(Sampler::Exact, Sampler::Counted);
         let sampler = if self.sample { Sampler::Timed(self.ticks) } else { counted };
-        let (program, window, mut checkpoints) = self.common.check("paths")?;
+        let (mut program, window, mut checkpoints) = self.common.check("paths")?;
+        program.keep(&self.module);
         let learns = !self.no_tune && matches!(sampler, Sampler::Exact);
         let options = Options { modules: self.module, functions: self.function, earlier, learns, sampler, window };
         let recorded = record::paths::record(&program, options, &mut checkpoints)?;

@@ -10,7 +10,8 @@ const EXAMPLES: &str = "Examples:
   whyprof report
   whyprof report --open
   whyprof report --format html --no-source -o shared.html
-  whyprof report --format json --function 'parse_*'";
+  whyprof report --format json --function 'parse_*'
+  whyprof report --thread 'worker-*'";
 
 /// Print what a profile holds
 #[derive(clap::Args)]
@@ -30,12 +31,18 @@ pub struct Args {
     /// Leave out the text of source lines
     #[arg(long)]
     no_source: bool,
-    /// Show only the stacks through, the calls to and the paths of this module
+    /// Show only the stacks through, the calls to, and the gains and paths of this module
     #[arg(long, value_name = "GLOB")]
     module: Vec<String>,
-    /// Likewise for a function
+    /// Likewise for a function or a kind of work
     #[arg(long, value_name = "GLOB")]
     function: Vec<String>,
+    /// Show only what the threads with this name did
+    #[arg(long, value_name = "GLOB")]
+    thread: Vec<String>,
+    /// Show only the comparisons of this benchmark, configuration or command
+    #[arg(long, value_name = "GLOB")]
+    benchmark: Vec<String>,
     /// Show only the library calls to this function or module. * and ? are wildcards
     #[arg(long, value_name = "GLOB")]
     calls_to: Vec<String>,
@@ -58,7 +65,8 @@ impl Args {
         let path = self.file.map_or_else(|| profile::file::newest_in(Path::new(".")), Ok)?;
         let mut profile = profile::file::import(&path)?;
         profile.calls.iter_mut().for_each(|calls| calls.filter(&self.calls_from, &self.calls_to));
-        profile.filter(&self.module, &self.function);
+        let Self { module: modules, function: functions, thread: threads, benchmark: benchmarks, .. } = self;
+        profile.filter(&profile::Filter { modules, functions, threads, benchmarks });
         if self.no_source {
             profile.forget_source();
         }

@@ -36,7 +36,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let (program, window, mut checkpoints) = self.common.check("run")?;
+        let (mut program, window, mut checkpoints) = self.common.check("run")?;
+        if !self.binary_scope.is_empty() {
+            program.keep(&["*"]);
+        }
         let options = Options { runs: self.runs, progress: self.progress, binary_scope: self.binary_scope, window };
         let mut bar = Bar::endless();
         let recorded = record::run::record(&program, &options, &mut checkpoints, |run, pass| {

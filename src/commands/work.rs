@@ -38,7 +38,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<u8> {
         let bursts = self.bursts.check()?;
-        let (program, window, mut checkpoints) = self.common.check("work")?;
+        let (mut program, window, mut checkpoints) = self.common.check("work")?;
+        program.keep(&self.module);
         let Self { function: functions, module: modules, instances, counter: counters, .. } = self;
         let options = Options { functions, modules, instances, counters, bursts, window };
         let (profile, last, mistake) = record::work::record(&program, &options, &mut checkpoints)?;

@@ -25,7 +25,9 @@ fn awkward_programs_pass_while_delays_are_inserted() {
         let desk = testkit::Desk::new(env!("CARGO_BIN_EXE_whyprof"), condition);
         let mut whyprof =
             desk.command(["causal", "--fixed-speedup", "60", "--fixed-line", &marked_line(crate::PHASES, "LINE_A")]);
-        let output = succeed(whyprof.args(["--", "sh", "-c", script]).arg(builder.folder.path()).args(&programs));
+        let output = succeed(
+            whyprof.args(["--all-programs", "--", "sh", "-c", script]).arg(builder.folder.path()).args(&programs),
+        );
         assert_eq!(String::from_utf8_lossy(&output.stdout), "done\n", "{condition:?}");
         let report = desk.json();
         assert!(number(&report["causal"]["progress"][0]["targets"][0]["points"][1]["experiments"]) >= 3.0, "{report}");

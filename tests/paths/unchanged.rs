@@ -10,7 +10,7 @@ fn awkward_programs_pass_with_every_module_cloned() {
     let script = r#"cd "$0"; for program; do said=$("$program") && test "$said" = OK || echo "$program: $said"; done; echo done"#;
     for (condition, flags) in [(Condition::AsIs, "--module=*"), (Condition::Unprivileged, "--delay=0")] {
         let desk = Desk::new(env!("CARGO_BIN_EXE_whyprof"), condition);
-        let command = [flags, "--", "sh", "-c", script, builder.folder.path().to_str().unwrap()];
+        let command = [flags, "--all-programs", "--", "sh", "-c", script, builder.folder.path().to_str().unwrap()];
         let said = paths(&desk, command.into_iter().chain(programs.iter().map(|path| path.to_str().unwrap())));
         assert_eq!((said.status, &*said.stdout), (Some(0), "done\n"), "{}", said.stderr);
         assert!(said.stderr.contains("\nswapcontext: "), "{}", said.stderr);

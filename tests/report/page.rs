@@ -1,9 +1,8 @@
 //! The HTML report, in a browser.
 
-use crate::browser::Page;
 use crate::{printed, recorded};
 use std::fs;
-use testkit::Desk;
+use testkit::{Desk, Page};
 
 fn open(desk: &Desk) -> Page {
     printed(desk, "report p.whyprof --format html -o page.html");
@@ -58,6 +57,32 @@ fn every_view_draws_and_answers_to_mouse_and_keyboard() {
 }
 
 #[test]
+fn a_large_switch_is_drawn_near_the_path_and_inside_the_picture() {
+    let desk = recorded("run -- ./tally 1");
+    let cases: String = (0..200).map(|case| format!("case {case}: sink += sink % {}; break;\n", case + 3)).collect();
+    let source = desk.folder.path().join("switch.c");
+    fs::write(
+        &source,
+        format!("volatile int sink; int main() {{ for (int i = 0; i < 9000; i++) switch (i % 201) {{ {cases} }} }}"),
+    )
+    .unwrap();
+    desk.folder.compile(source.to_str().unwrap(), &[]);
+    printed(&desk, "paths -o p.whyprof -- ./switch");
+    let mut page = open(&desk);
+    page.follow("nav a", "Paths", "Paths");
+    assert!(page.texts(".flow g").len() < 12);
+    assert!(
+        page.texts(".flow .taken text").iter().any(|text| text.starts_with("+ 19")),
+        "{:?}",
+        page.texts(".flow text")
+    );
+    page.until(
+        "(({ x, width }, view) => x >= view.x && x + width <= view.x + view.width)
+         (document.querySelector('.flow').getBBox(), document.querySelector('.flow').viewBox.baseVal)",
+    );
+}
+
+#[test]
 fn work_has_a_table_by_counter() {
     let mut page = open(&recorded("work --function churn -- ./tally 25"));
     page.follow("nav a", "Work", "Work");
@@ -87,6 +112,17 @@ fn markup_and_escapes_in_a_profile_stay_text() {
     for format in ["text", "markdown"] {
         assert!(!printed(&desk, &format!("report --format {format}")).contains(['\x1b', '\u{202e}']));
     }
+}
+
+#[test]
+fn the_flame_graph_shows_one_thread_and_its_name_stays_text() {
+    let mut page = open(&recorded("run -- ./crew"));
+    page.follow("nav a", "Flame graph", "Flame graph");
+    page.choose("Thread", "<img src=x>");
+    let boxes = page.texts(".flame button");
+    assert!(boxes.contains(&"carry".into()) && !boxes.contains(&"dig".into()), "{boxes:?}");
+    page.follow("nav a", "All tables", "All tables");
+    assert!(page.texts("img").is_empty() && page.texts("td").contains(&r"<img src=x>\u001b[2J".into()));
 }
 
 #[test]

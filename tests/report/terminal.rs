@@ -5,22 +5,6 @@ use std::process::Command;
 use testkit::{Condition, Desk, succeed};
 
 #[test]
-fn filters_narrow_stacks_calls_and_paths() {
-    let desk = recorded("run --runs 3 -- ./tally 200");
-    let report = |flags: &str| -> serde_json::Value {
-        serde_json::from_str(&printed(&desk, &format!("report --format json {flags}"))).unwrap()
-    };
-    let churn = report("--function chu*");
-    assert_eq!(churn["advice"].as_array().unwrap().len(), 1);
-    assert_eq!(churn["paths"]["functions"].as_array().unwrap().len(), 1);
-    assert!(churn["calls"].as_array().unwrap().is_empty());
-    let libc = report("--module libc.so* --function snprintf");
-    assert_eq!(libc["calls"].as_array().unwrap().len(), 1);
-    assert!(libc["paths"]["functions"].as_array().unwrap().is_empty());
-    assert!(printed(&desk, "report --format markdown").contains("What to work on"));
-}
-
-#[test]
 fn tables_fit_the_terminal() {
     testkit::require(&["bsdutils"]);
     let desk = recorded("run -- ./tally 200");

@@ -67,6 +67,11 @@ impl Link {
         })
     }
 
+    /// Asks for a segment in which the calling thread can count.
+    pub fn ask_for_counters(self) -> Option<u64> {
+        self.ask(Question::ThreadCounters, [crate::process::modules::executable().into(), 0, 0], b"")
+    }
+
     /// Asks a question about the file that is open as `descriptor`.
     pub fn ask_about(self, question: Question, descriptor: usize) -> Option<u64> {
         let status = Status::of(descriptor)?;

@@ -37,6 +37,15 @@ pub fn checked(result: isize) -> Result<usize, isize> {
     if (-4095..0).contains(&result) { Err(result) } else { Ok(result as usize) }
 }
 
+/// The calling thread's name, padded with zeroes.
+pub fn thread_name() -> [u64; 2] {
+    const GET_NAME: usize = 16;
+    let mut name = [0; 2];
+    // SAFETY: a name takes at most 16 bytes.
+    unsafe { call(x86_64::numbers::PRCTL, [GET_NAME, name.as_mut_ptr() as usize]) };
+    name
+}
+
 /// One of the `get…id` calls.
 pub fn id(number: usize) -> u32 {
     // SAFETY: they take no arguments.

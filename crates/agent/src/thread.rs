@@ -8,7 +8,6 @@ use crate::{paths, sys};
 use core::cell::Cell;
 use core::ops::Range;
 use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
-use layout::channel::Question;
 use layout::x86_64::PAGE;
 
 /// Handlers of the program that ask for a signal stack and have none run on the agent's, so it is roomy.
@@ -143,8 +142,7 @@ impl Thread {
         }
         let parents = self.counters.get();
         if new_process || parents == 0 {
-            let shared =
-                link.ask(Question::ThreadCounters, [0; 3], b"").and_then(|id| sys::attach(id as usize - 1, true).ok());
+            let shared = link.ask_for_counters().and_then(|id| sys::attach(id as usize - 1, true).ok());
             self.counters.set(shared.or_else(|| sys::map(0, bytes).ok()).unwrap_or(parents));
         }
         locals().counters.set(self.counters.get());

@@ -92,8 +92,8 @@ questions! {
     NotHandedOn,
     /// The text names a progress point of this Coz kind. The answer is its counter's index plus one.
     ProgressPoint,
-    /// A thread needs memory to count in. The answer is a System V segment's id plus one.
-    /// The memory may hold the counts of threads that have ended.
+    /// A thread of the executable with this number needs memory to count in. The answer is a System V segment's id
+    /// plus one. The memory may hold the counts of threads that have ended.
     ThreadCounters,
     /// There was no address space for a thread to [count paths](crate::paths) in.
     NoPathMemory,

@@ -55,6 +55,10 @@ pub struct Cell {
     pub ns: AtomicU64,
     /// How long the thread has run the program for, by its exact clock and without its pauses.
     pub ran_ns: AtomicU64,
+    /// The thread's name, padded with zeroes.
+    pub name: [AtomicU64; 2],
+    /// The number of its process's executable.
+    pub executable: AtomicU32,
     /// See [`Activity`].
     pub kernel_ns: AtomicU32,
     /// The [`Activity`].

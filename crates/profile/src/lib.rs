@@ -13,6 +13,8 @@ pub mod paths;
 pub mod stacks;
 pub mod work;
 
+pub use filter::Filter;
+
 use serde::{Deserialize, Serialize};
 
 /// Everything that was recorded. It can be read on any machine, without the binaries.

@@ -9,6 +9,9 @@ use std::cmp::Reverse;
 pub struct Stacks {
     /// What the stacks are made of.
     pub frames: Vec<Frame>,
+    /// The names of the threads.
+    #[serde(default)]
+    pub threads: Vec<String>,
     /// Those with the most running time first.
     pub stacks: Vec<Stack>,
 }
@@ -22,9 +25,12 @@ pub struct Frame {
     pub module: String,
 }
 
-/// One stack and its time, summed over threads.
+/// One stack and its time, summed over the threads of one name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stack {
+    /// An index of [`Stacks::threads`]. Version 0.1.0 stored none.
+    #[serde(default)]
+    pub thread: Option<u32>,
     /// Indexes of [`Stacks::frames`], outermost first.
     pub frames: Vec<u32>,
     /// Estimated from samples.
@@ -58,13 +64,25 @@ impl Stacks {
         stack.frames.iter().filter_map(|&frame| self.frames.get(frame as usize))
     }
 
+    /// The name of the threads of `stack`.
+    pub fn thread_of(&self, stack: &Stack) -> Option<&str> {
+        self.threads.get(stack.thread? as usize).map(String::as_str)
+    }
+
+    /// All the running time.
+    pub fn cpu_ns(&self) -> f64 {
+        self.stacks.iter().map(|stack| stack.time.cpu_ns as f64).sum()
+    }
+
     /// Adds `later`'s time.
     pub fn merge(&mut self, later: Stacks) {
         let mut merged = Builder::default();
         for stacks in [&*self, &later] {
             let numbers: Vec<u32> = stacks.frames.iter().map(|frame| merged.frame(frame.clone())).collect();
             for stack in &stacks.stacks {
+                let thread = stacks.thread_of(stack).map(|name| merged.thread(name));
                 merged.add(
+                    thread,
                     stack.frames.iter().filter_map(|&frame| numbers.get(frame as usize).copied()).collect(),
                     stack.time,
                 );
@@ -78,7 +96,8 @@ impl Stacks {
 #[derive(Clone, Default)]
 pub struct Builder {
     frames: IndexSet<Frame>,
-    stacks: IndexMap<Vec<u32>, Time>,
+    threads: IndexSet<String>,
+    stacks: IndexMap<(Option<u32>, Vec<u32>), Time>,
 }
 
 impl Builder {
@@ -87,15 +106,21 @@ impl Builder {
         self.frames.insert_full(frame).0 as u32
     }
 
-    /// Adds time to the stack of these frames, outermost first.
-    pub fn add(&mut self, frames: Vec<u32>, time: Time) {
-        *self.stacks.entry(frames).or_default() += time;
+    /// The index of the threads with this name.
+    pub fn thread(&mut self, name: &str) -> u32 {
+        self.threads.get_index_of(name).unwrap_or_else(|| self.threads.insert_full(name.into()).0) as u32
+    }
+
+    /// Adds time to the thread's stack of these frames, outermost first.
+    pub fn add(&mut self, thread: Option<u32>, frames: Vec<u32>, time: Time) {
+        *self.stacks.entry((thread, frames)).or_default() += time;
     }
 
     /// The stacks.
     pub fn finish(self) -> Stacks {
-        let mut stacks: Vec<Stack> = self.stacks.into_iter().map(|(frames, time)| Stack { frames, time }).collect();
+        let mut stacks: Vec<Stack> =
+            self.stacks.into_iter().map(|((thread, frames), time)| Stack { thread, frames, time }).collect();
         stacks.sort_by_key(|stack| Reverse((stack.time.cpu_ns, stack.time.blocked_ns)));
-        Stacks { frames: self.frames.into_iter().collect(), stacks }
+        Stacks { frames: self.frames.into_iter().collect(), threads: self.threads.into_iter().collect(), stacks }
     }
 }

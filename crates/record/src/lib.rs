@@ -13,6 +13,7 @@ mod sampling;
 pub mod session;
 mod stopwatch;
 mod sys;
+mod thread_names;
 pub mod work;
 
 pub use sys::terminal::terminal_is_free;

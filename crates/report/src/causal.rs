@@ -25,7 +25,12 @@ pub fn document(causal: &Causal, runs: &[Run], detail: Detail) -> Document {
     for ranking in &measured {
         answer(&mut document, causal, ranking, detail);
     }
-    if measured.is_empty() {
+    if measured.is_empty() && !causal.hidden.is_empty() {
+        if causal.shown().any(|target| target.cpu_ns > 0) {
+            hottest(&mut document, causal, detail);
+        }
+        document.line(Tone::Neutral, "No experiment was made on the code that the filters leave.".into());
+    } else if measured.is_empty() {
         hottest(&mut document, causal, detail);
         explain_emptiness(&mut document, causal, &command);
     } else {
@@ -152,10 +157,10 @@ fn draw(document: &mut Document, curve: &Curve) {
 }
 
 fn hottest(document: &mut Document, causal: &Causal, detail: Detail) {
-    let has_lines = causal.targets.iter().any(|target| target.kind == TargetKind::Line && target.cpu_ns > 0);
+    let has_lines = causal.shown().any(|target| target.kind == TargetKind::Line && target.cpu_ns > 0);
     let kind = if has_lines { TargetKind::Line } else { TargetKind::Function };
     let mut targets: Vec<&Target> =
-        causal.targets.iter().filter(|target| is_plain(target, kind) && target.cpu_ns > 0).collect();
+        causal.shown().filter(|target| is_plain(target, kind) && target.cpu_ns > 0).collect();
     targets.sort_by_key(|target| std::cmp::Reverse(target.cpu_ns));
     targets.truncate(if detail == Detail::Summary { SUMMARY_ROWS } else { FULL_ROWS });
     let total_ns = total_cpu_ns(causal);

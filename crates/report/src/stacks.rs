@@ -2,7 +2,9 @@
 
 use crate::document::{Document, Tone};
 use crate::text::style::{duration, percent, shortened};
-use profile::stacks::Stacks;
+use profile::stacks::{Stacks, Time};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 const ROWS: usize = 20;
 const NAME_WIDTH: usize = 70;
@@ -35,13 +37,12 @@ pub fn document(stacks: &Stacks) -> Document {
     functions.sort_by(|(_, one), (_, other)| other.own.total_cmp(&one.own).then(other.blocked.total_cmp(&one.blocked)));
     let share = |ns: f64| percent(ns / total.max(1.0));
     let rows = functions.into_iter().take(ROWS).map(|(frame, it)| {
-        let blocked = if it.blocked > 0.0 { duration(it.blocked) } else { String::new() };
         (
             Tone::Neutral,
             vec![
                 share(it.own),
                 share(it.with_callees),
-                blocked,
+                waited(it.blocked),
                 shortened(&frame.function, NAME_WIDTH),
                 frame.module.clone(),
             ],
@@ -50,5 +51,27 @@ pub fn document(stacks: &Stacks) -> Document {
     let mut document = Document::default();
     document.heading(format!("Functions, by their share of about {} of sampled CPU time", duration(total)));
     document.table(&[">Own", ">With callees", ">Blocked", "Function", "Module"], rows.collect());
+    threads(&mut document, stacks);
     document
+}
+
+fn threads(document: &mut Document, stacks: &Stacks) {
+    let mut times = BTreeMap::<&str, Time>::new();
+    for stack in &stacks.stacks {
+        *times.entry(stacks.thread_of(stack).unwrap_or("[unknown]")).or_default() += stack.time;
+    }
+    if times.len() > 1 {
+        let (mut times, total) = (Vec::from_iter(times), stacks.cpu_ns().max(1.0));
+        times.sort_by_key(|(_, time)| Reverse((time.cpu_ns, time.blocked_ns)));
+        let rows = times.into_iter().take(ROWS).map(|(name, time)| {
+            let [cpu, blocked] = [time.cpu_ns, time.blocked_ns].map(|ns| ns as f64);
+            (Tone::Neutral, vec![percent(cpu / total), duration(cpu), waited(blocked), name.into()])
+        });
+        document.heading("Threads, by name. --thread shows one".into());
+        document.table(&[">CPU", ">Running", ">Blocked", "Thread"], rows.collect());
+    }
+}
+
+fn waited(ns: f64) -> String {
+    if ns > 0.0 { duration(ns) } else { String::new() }
 }

@@ -30,7 +30,7 @@ impl Context {
         }
         account.pid.store(sys::id(GETPID), Relaxed);
         account.tid.store(self.thread.tid.get(), Relaxed);
-        account.executable.store(modules::all().next().map_or(0, |(_, module)| module.number), Relaxed);
+        account.executable.store(modules::executable(), Relaxed);
         self.calls.clock.begin(self.stopwatch);
         self.calls.serial.set(serial(now));
         self.publish(self.calls.clock.last.get());

@@ -142,6 +142,8 @@ pub fn write(link: Link, thread: &Thread, walker: &Walker, registers: Registers,
     cell.activity.store(weight.activity as u32, Relaxed);
     cell.thread.store(thread.number.get(), Relaxed);
     cell.tid.store(thread.tid.get(), Relaxed);
+    cell.name.iter().zip(sys::thread_name()).for_each(|(place, word)| place.store(word, Relaxed));
+    cell.executable.store(crate::process::modules::executable(), Relaxed);
     cell.blocks.store(thread.causal.waits.blocks.get(), Relaxed);
     cell.sequence.store(number.wrapping_add(1), Release);
 }

@@ -84,7 +84,7 @@ impl Memory {
 fn replace_counters(link: Link, address: usize) {
     const REPLACE: usize = 0o40000;
     const PRIVATE_FIXED_ANONYMOUS_UNRESERVED: usize = 0x4032;
-    let id = link.ask(Question::ThreadCounters, [0; 3], b"");
+    let id = link.ask_for_counters();
     // SAFETY: these addresses are the agent's, and each call swaps what is mapped there in one step.
     unsafe {
         if id.is_none_or(|id| sys::call(SHMAT, [id as usize - 1, address, REPLACE]) as usize != address) {

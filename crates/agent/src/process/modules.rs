@@ -51,6 +51,11 @@ pub fn all() -> impl Iterator<Item = (&'static Loaded, &'static Module)> {
         .filter_map(|entry| Some((entry, unsafe { entry.module.load(Acquire).as_ref() }?)))
 }
 
+/// The number of the process's executable, which is the first to be added.
+pub fn executable() -> u32 {
+    all().next().map_or(0, |(_, module)| module.number)
+}
+
 /// The module whose code or island holds `address`.
 pub fn holding(address: usize) -> Option<(&'static Loaded, &'static Module)> {
     all().find(|(entry, _)| entry.text().contains(&address) || entry.island().contains(&address))

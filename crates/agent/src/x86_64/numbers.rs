@@ -26,6 +26,7 @@ pub const GETEUID: usize = 107;
 pub const GETEGID: usize = 108;
 pub const RT_SIGTIMEDWAIT: usize = 128;
 pub const SIGALTSTACK: usize = 131;
+pub const PRCTL: usize = 157;
 pub const ARCH_PRCTL: usize = 158;
 pub const GETTID: usize = 186;
 pub const TKILL: usize = 200;

@@ -121,6 +121,8 @@ pub enum Cause {
 pub struct Thread {
     /// Its executable.
     pub program: String,
+    /// The last one's name. It is empty if that lived too briefly to be seen.
+    pub name: String,
     /// The last one's process id.
     pub pid: u32,
     /// The last one's id.

@@ -92,6 +92,7 @@ impl Causal {
         let mut chosen: Vec<u32> = self.series.iter().flatten().filter_map(|experiment| experiment.target).collect();
         chosen.sort_unstable();
         chosen.dedup();
+        chosen.retain(|number| !self.hidden.contains(number));
         let convoy_share = Some(self.futex_ns as f64 / compared.total)
             .filter(|&share| share > CONVOY && compared.measure == Measure::Throughput);
         let curve = |number: u32| {

@@ -25,6 +25,9 @@ pub struct Causal {
     /// Likely progress points, if the program had none.
     #[serde(default)]
     pub suggestions: Vec<Suggestion>,
+    /// The targets that a filter leaves out. Their experiments stay, since each is read against its neighbours.
+    #[serde(skip)]
+    pub hidden: std::collections::BTreeSet<u32>,
 }
 
 /// What a progress point stands for.
@@ -146,6 +149,11 @@ impl Causal {
     /// How many experiments there are, with the baselines.
     pub fn experiments(&self) -> usize {
         self.series.iter().map(Vec::len).sum()
+    }
+
+    /// The targets that no filter leaves out.
+    pub fn shown(&self) -> impl Iterator<Item = &Target> {
+        self.targets.iter().zip(0..).filter(|(_, number)| !self.hidden.contains(number)).map(|(target, _)| target)
     }
 
     /// Adds `later`'s experiments. Points and targets are matched by name.

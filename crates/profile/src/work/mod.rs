@@ -71,6 +71,9 @@ pub struct Figures {
 /// A thread, or several that ran one after another.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Worker {
+    /// The last thread's name. It is empty if that lived too briefly to be seen.
+    #[serde(default)]
+    pub name: String,
     /// Its process.
     pub pid: u32,
     /// The last thread.

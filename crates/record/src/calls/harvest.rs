@@ -94,7 +94,8 @@ impl<'a> Harvest<'a> {
                 (count > 0 || function.inclusive_ns() > 0.0).then_some(Function { edge, counted_only, ..function })
             }));
             if account.threads.load(Relaxed) > 0 && (setting.wall_ns > 0.0 || !own.functions.is_empty()) {
-                calls.threads.push(thread(block, name(account.executable.load(Relaxed)), &setting, &own.functions));
+                let thread = thread(block, name(account.executable.load(Relaxed)), &setting, &own.functions);
+                calls.threads.push(Thread { name: scheduler.names.of(key, thread.tid), ..thread });
             }
             functions.extend(own.functions);
             let length = block.looked_up_length.load(Relaxed) as usize;
@@ -105,6 +106,9 @@ impl<'a> Harvest<'a> {
         calls.extend(functions);
         calls.threads.sort_by_key(|thread| (thread.pid, thread.tid));
         calls.unhooked = unhooked(&linker, &looked_up, name);
+        for (left_out, _) in names.iter().zip(1..).filter(|it| self.state.launchers().leaves_out(it.1)) {
+            calls.unhooked.retain(|it| it.module != *left_out);
+        }
         calls
     }
 
@@ -175,6 +179,7 @@ fn thread(block: &Block, program: String, setting: &Setting, functions: &[Functi
     let serial_ns = (setting.serial * setting.wall_ns - inside.serial_ns).min(outside_ns).max(0.0);
     Thread {
         program,
+        name: String::new(),
         pid: account.pid.load(Relaxed),
         tid: account.tid.load(Relaxed),
         threads: account.threads.load(Relaxed),

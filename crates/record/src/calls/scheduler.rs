@@ -3,6 +3,7 @@
 //! The agent cannot read that itself. A descriptor of its own, however brief, would change the program's.
 
 use crate::session::State;
+use crate::thread_names::ThreadNames;
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -34,6 +35,7 @@ struct Seen {
 pub struct Scheduler {
     blocks: HashMap<usize, Seen>,
     pause: Duration,
+    pub names: ThreadNames,
 }
 
 /// The time that a thread has waited for a core, and how often it has got one.
@@ -67,6 +69,7 @@ impl Scheduler {
                 continue;
             };
             seen.alive = Some((tid, now));
+            self.names.look(key, pid, tid);
             if arrivals - 1.0 - switches > arrivals / 50.0 {
                 continue;
             }

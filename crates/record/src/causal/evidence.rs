@@ -2,6 +2,7 @@
 
 use super::Options;
 use super::attribution::Attribution;
+use super::held::Held;
 use super::planner::Planner;
 use super::scope::Scope;
 use super::shares::Shares;
@@ -19,6 +20,7 @@ pub struct Evidence<'a> {
     state: &'a State,
     pub sampler: Sampler,
     stacks: Stacks,
+    held: Held,
     attribution: Attribution,
     shares: Shares,
     /// A longer wait is no target.
@@ -38,6 +40,7 @@ impl<'a> Evidence<'a> {
             state,
             sampler: Sampler::new(seed),
             stacks,
+            held: Held::default(),
             attribution,
             shares,
             longest_wait_ns: f64::INFINITY,
@@ -53,7 +56,8 @@ impl<'a> Evidence<'a> {
         self.sampler.drain(self.state, |sample| {
             self.stacks.add(sample, self.state);
             let (running, ns) = (sample.doing.runs(), sample.ns);
-            let may_be_target = running || sample.doing == Doing::WaitingForWorld && ns as f64 <= self.longest_wait_ns;
+            let may_be_target = !self.held.takes(sample, self.state)
+                && (running || sample.doing == Doing::WaitingForWorld && ns as f64 <= self.longest_wait_ns);
             let owners =
                 if may_be_target { self.attribution.owners(sample.frames, self.state) } else { Owners::default() };
             if running && has_sites {
@@ -81,11 +85,20 @@ impl<'a> Evidence<'a> {
 
     /// Counts the time since the last call towards the targets' presence, if the program was `progressing`.
     pub fn settle(&mut self, progressing: bool) {
+        self.held.is_decided |= progressing;
         let futex_ns = std::mem::take(&mut self.futex_ns.0);
         self.futex_ns.1 = self.futex_ns.1.saturating_add(if progressing { futex_ns } else { 0 });
         for (target, (ns, samples)) in self.unconfirmed.drain().filter(|_| progressing) {
             let target = self.attribution.targets.get(target);
             (target.present_ns, target.samples) = (target.present_ns.saturating_add(ns), target.samples + samples);
+        }
+    }
+
+    /// Books the samples of the launchers that turned out to be the subject. No more runs may follow.
+    pub fn release_held(&mut self) {
+        for (frames, ns) in std::mem::take(&mut self.held).release(self.state) {
+            let owners = self.attribution.owners(&frames, self.state);
+            self.attribution.targets.book(owners, ns, true);
         }
     }
 

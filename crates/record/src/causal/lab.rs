@@ -141,6 +141,12 @@ impl<'a> Lab<'a> {
         self.begin(Trial::default());
     }
 
+    /// As [`Lab::profile`], once these are all the `runs`.
+    pub fn finish(mut self, runs: Vec<Run>) -> Profile {
+        self.evidence.release_held();
+        self.profile(runs)
+    }
+
     /// What these `runs` have shown so far.
     pub fn profile(&mut self, runs: Vec<Run>) -> Profile {
         let outsiders = self.state.shared().ledger.accepted.0.load(Relaxed) as i64;

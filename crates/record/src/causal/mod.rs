@@ -3,6 +3,7 @@
 mod attribution;
 mod choice;
 mod evidence;
+mod held;
 mod lab;
 mod latency;
 mod pacer;
@@ -118,7 +119,7 @@ pub fn record(
         checkpoints.offer(&session, || lab.profile(runs.clone()));
         input.rewind();
     };
-    let mut profile = lab.profile(runs);
+    let mut profile = lab.finish(runs);
     profile.causal.get_or_insert_default().suggestions = scout.suggestions();
     let mistake = choice::check_after(&session, options).err();
     Ok(Recorded { profile, last, mistake })

@@ -29,7 +29,7 @@ pub fn paths(
     cache: Option<&Cache>,
 ) -> Paths {
     let mut paths = Paths::default();
-    for instrumented in modules {
+    for instrumented in modules.iter().filter(|it| !state.launchers().leaves_out(it.number)) {
         if let Some(loaded) = state.module(instrumented.number) {
             paths.merge(Paths { modules: vec![module(&loaded, instrumented, counts, scale, cache)] });
         }

@@ -4,7 +4,6 @@
 //! time to the very code that samples weigh, so the second execution is for library calls and the third for paths.
 //! The rest experiment: on whole runs, if there is no progress point.
 
-mod launchers;
 mod leaders;
 
 use crate::causal::{self, ProgressPoint, Recorded};
@@ -12,7 +11,6 @@ use crate::input::Input;
 use crate::session::{Checkpoints, Program, Window};
 use crate::{calls, interrupt, paths};
 use anyhow::Result;
-use profile::Profile;
 
 /// What the user asked for.
 pub struct Options {
@@ -49,13 +47,6 @@ pub fn record(
     let input = Input::mark();
     let first = sample(program, options, 1, false, checkpoints, |_| show(1, Pass::Sampling))?;
     let Recorded { mut profile, mut last, mistake } = first;
-    let mut left_out = launchers::LeftOut::default();
-    let mut tidy = |profile: &mut Profile| {
-        if options.binary_scope.is_empty() {
-            left_out.take_from(profile);
-        }
-    };
-    tidy(&mut profile);
     for pass in [Pass::Calls, Pass::Paths, Pass::Experiments] {
         let done = profile.runs.len() as u32;
         if done >= options.runs || mistake.is_some() || interrupt::requested() {
@@ -97,9 +88,7 @@ pub fn record(
             }
         };
         profile.merge(more);
-        tidy(&mut profile);
     }
-    profile.notes.extend(left_out.note());
     Ok(Recorded { profile, last, mistake })
 }
 

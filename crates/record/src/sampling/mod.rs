@@ -13,7 +13,7 @@ use layout::Location;
 use layout::samples::Activity;
 
 /// What a thread was doing for the time that a sample stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Doing {
     Running,
     /// Running in the kernel, for a futex call.
@@ -30,9 +30,19 @@ impl Doing {
     }
 }
 
+/// What a user knows a thread by.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Owner {
+    /// The number of its process's executable.
+    pub executable: u32,
+    /// Padded with zeroes.
+    pub name: [u64; 2],
+}
+
 /// A stack, and the time that it stands for.
 pub struct Sample<'a> {
     pub thread: u32,
+    pub owner: Owner,
     /// Where the thread's segment began: see [`layout::delays`].
     pub site: u64,
     pub doing: Doing,
@@ -65,7 +75,14 @@ impl Sampler {
             };
             if ns > 0 {
                 let ns = if doing.runs() { self.calibration.weigh(raw, ns) } else { ns };
-                receive(&Sample { thread: raw.thread, site: raw.site, doing, ns, frames: &raw.frames });
+                receive(&Sample {
+                    thread: raw.thread,
+                    owner: raw.owner,
+                    site: raw.site,
+                    doing,
+                    ns,
+                    frames: &raw.frames,
+                });
             }
         });
         self.perf.close_idle();

@@ -1,5 +1,6 @@
 //! Copies samples out of the ring, whose writers may be slow, dead or wild.
 
+use super::Owner;
 use layout::Location;
 use layout::samples::{Activity, CELLS, Ring};
 use std::sync::atomic::{Ordering::*, fence};
@@ -16,6 +17,7 @@ pub struct Raw {
     pub ran_ns: u64,
     pub thread: u32,
     pub tid: u32,
+    pub owner: Owner,
     pub blocks: u32,
     pub frames: Vec<Location>,
 }
@@ -61,6 +63,10 @@ fn copy(ring: &Ring, number: u64) -> Option<Raw> {
         ran_ns: cell.ran_ns.load(Relaxed),
         thread: cell.thread.load(Relaxed),
         tid: cell.tid.load(Relaxed),
+        owner: Owner {
+            executable: cell.executable.load(Relaxed),
+            name: cell.name.each_ref().map(|it| it.load(Relaxed)),
+        },
         blocks: cell.blocks.load(Relaxed),
         frames: frames.map(|frame| Location(frame.load(Relaxed))).collect(),
     };

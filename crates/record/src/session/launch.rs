@@ -1,6 +1,7 @@
 //! Starts the program with the agent in it, and watches it run.
 
 use super::Session;
+use super::launchers::Policy;
 use crate::{command, interrupt, sys};
 use anyhow::{Context, Result, bail};
 use layout::{AGENT_VARIABLE, Stage};
@@ -20,6 +21,7 @@ pub struct Program {
     words: Vec<OsString>,
     path: PathBuf,
     executable: PathBuf,
+    launchers: Policy,
 }
 
 impl Program {
@@ -27,10 +29,15 @@ impl Program {
     pub fn new(words: Vec<OsString>) -> Result<Self> {
         let path = command::find(words.first().context("there is no command. Put it after --")?)?;
         match binary::inspect(&path) {
-            Ok(executable) => Ok(Self { words, path, executable }),
+            Ok(executable) => Ok(Self { launchers: Policy::of(&words, &executable), words, path, executable }),
             Err(unfit) if unfit.runs() => bail!("cannot profile {}: {unfit}", path.display()),
             Err(unfit) => Err(command::Error::NotRunnable(path, unfit.to_string()).into()),
         }
+    }
+
+    /// Has the shells and build tools whose file names match these `globs` profiled like any other program.
+    pub fn keep(&mut self, globs: &[impl AsRef<str>]) {
+        self.launchers.kept.extend(globs.iter().map(|glob| wildmatch::WildMatch::new(glob.as_ref())));
     }
 
     /// The ELF file that the kernel will run: for a script, its interpreter.
@@ -74,6 +81,7 @@ impl Session {
         environment.push(entry("LD_PRELOAD=", &[agent.into(), std::env::var_os("LD_PRELOAD").unwrap_or_default()]));
         environment.push(format!("{AGENT_VARIABLE}{},{}", self.published.id(), self.shared.id()).into());
 
+        self.launchers().policy = program.launchers.clone();
         interrupt::watch();
         let first_stage = if window.delay.is_zero() { Stage::Measuring } else { Stage::Waiting };
         self.published().stage.store(first_stage as u32, Relaxed);

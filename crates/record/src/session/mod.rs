@@ -7,6 +7,7 @@ mod checkpoints;
 mod counters;
 mod heap;
 mod launch;
+mod launchers;
 mod modules;
 mod notes;
 mod points;
@@ -14,6 +15,7 @@ mod service;
 
 pub use checkpoints::Checkpoints;
 pub use launch::{Program, Running, Window};
+pub use launchers::Launchers;
 pub use modules::{Module, ModuleKind};
 pub use points::Points;
 
@@ -56,6 +58,7 @@ pub struct State {
     shared: Segment,
     /// By number, from 1.
     modules: Mutex<Vec<Arc<Module>>>,
+    launchers: Mutex<Launchers>,
     points: Mutex<Points>,
     work_names: Mutex<crate::work::Names>,
     counters: counters::Pool,
@@ -92,6 +95,16 @@ impl State {
         locked(&self.modules).clone()
     }
 
+    /// The shells and build tools so far.
+    pub fn launchers(&self) -> MutexGuard<'_, Launchers> {
+        locked(&self.launchers)
+    }
+
+    /// Whether the counts of a launcher's threads are wanted. Visits to progress points must never fall.
+    fn counts_for(&self, launcher: u32) -> bool {
+        self.published().sampling.load(Relaxed) != 0 || !self.launchers().leaves_out(launcher)
+    }
+
     /// The index of a progress point's counter, unless all are taken.
     pub fn point(&self, kind: PointKind, name: &str) -> Option<u16> {
         let index = self.points().counter(kind, name)?;
@@ -111,13 +124,13 @@ impl State {
 
     /// Shows `visit` each block of counter memory. A count is the sum of its word in all of them.
     pub fn thread_counters(&self, visit: impl FnMut(&[AtomicU64])) {
-        self.counters.visit(visit);
+        self.counters.visit(|launcher| self.counts_for(launcher), visit);
     }
 
     /// The index and sum of each of the first `words` counters that is not zero, in order. Memory that no thread
     /// touched is not read.
     pub fn sparse_thread_counters(&self, words: usize) -> Vec<(usize, u64)> {
-        self.counters.sparse_sums(words)
+        self.counters.sparse_sums(|launcher| self.counts_for(launcher), words)
     }
 
     /// Keeps a remark for the user, once.
@@ -127,7 +140,8 @@ impl State {
 
     /// The remarks so far.
     pub fn notes(&self) -> Vec<String> {
-        self.notes.all()
+        let left_out = self.launchers().note();
+        left_out.into_iter().chain(self.notes.all()).collect()
     }
 
     /// How long programs have waited for their modules to be analysed.
@@ -170,6 +184,7 @@ impl Session {
             published: published.clone(),
             shared: segment(size_of::<Shared>(), true)?,
             modules: Mutex::default(),
+            launchers: Mutex::default(),
             points: Mutex::default(),
             work_names: Mutex::default(),
             counters: counters::Pool::new(setup.thread_counter_bytes),

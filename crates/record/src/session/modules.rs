@@ -66,6 +66,7 @@ impl Preparer {
         let number = locked(&state.modules).len() as u32 + 1;
         let module =
             Arc::new(Module { number, kind, path: path.into(), symbols: Symbols::new(elf.clone()).into(), elf });
+        state.launchers().arrive(&module);
         let elf = &*module.elf;
         let (rows, island) = std::thread::scope(|scope| {
             let rows = state.published().signals_threads().then(|| scope.spawn(|| elf.unwind_table()));
@@ -104,6 +105,9 @@ impl Preparer {
             if let Some(first) = skipped.first() {
                 let (name, count, address) = (module.name(), skipped.len(), first.address.0);
                 state.note(format!("{count} system call sites in {name} were left alone, so waits there are not seen. At {address:#x}: {}.", first.reason));
+            }
+            if state.launchers().leaves_out(module.number) {
+                return builder.finish();
             }
             (self.setup.instrument)(module, &mut builder, state);
             if let Some(count_paths) = &mut self.setup.count_paths {

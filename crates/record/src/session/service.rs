@@ -179,9 +179,10 @@ impl Service {
                 state.work_names().marker(request.numbers[0], &name, &state.published().work)
             }
             Question::ThreadCounters => {
+                let launcher = Some(request.numbers[0] as u32).filter(|&number| state.launchers().has(number));
                 let id = state
                     .counters
-                    .give(request.pid, request.guest_group())
+                    .give(request.pid, request.guest_group(), launcher)
                     .context("a thread got no shared memory to count in")?;
                 Ok(id as u64 + 1)
             }

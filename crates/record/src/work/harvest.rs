@@ -2,6 +2,7 @@
 
 use super::{Names, events};
 use crate::session::State;
+use crate::thread_names::ThreadNames;
 use layout::histogram::bucket_of;
 use layout::work::{Block, COUNTERS, Gate, TALLIES, Tally};
 use profile::histogram::Histogram;
@@ -12,8 +13,16 @@ use std::sync::atomic::Ordering::Relaxed;
 /// How many of a tally's items are open, and how far each counter has come in them.
 type Open = (u64, [u64; COUNTERS]);
 
+pub fn look_at_threads(state: &State, threads: &mut ThreadNames) {
+    let mut ids = Vec::new();
+    state.thread_counters(|words| {
+        ids.extend(Block::of(words).map(|it| (words.as_ptr().addr(), it.pid.load(Relaxed), it.tid.load(Relaxed))));
+    });
+    ids.into_iter().for_each(|(block, pid, tid)| threads.look(block, pid, tid));
+}
+
 /// The work, and why a counter that it lacks could not be read.
-pub fn harvest(state: &State, first_pid: u32) -> (Work, Option<anyhow::Error>) {
+pub fn harvest(state: &State, first_pid: u32, threads: &ThreadNames) -> (Work, Option<anyhow::Error>) {
     let (names, now) = (state.work_names(), state.published().work.now());
     let started = state.shared().gate.0.load(Relaxed) & Gate::STARTED;
     let counters = names.counters.iter().map(|name| Counter { name: name.clone(), multiplexed: false }).collect();
@@ -31,7 +40,8 @@ pub fn harvest(state: &State, first_pid: u32) -> (Work, Option<anyhow::Error>) {
         // A process that ended before the command did is not known to have lived past its last reading.
         let pid = block.pid.load(Relaxed);
         let lived = pid == first_pid || state.has_thread(block.tid.load(Relaxed) as i32);
-        add_block(&mut work, block, &names, Some(now).filter(|_| lived && !state.shared().gate.is_stopped()));
+        let name = threads.of(words.as_ptr().addr(), block.tid.load(Relaxed));
+        add_block(&mut work, block, name, &names, Some(now).filter(|_| lived && !state.shared().gate.is_stopped()));
         if [&block.tallies_used, &block.meters_used].iter().any(|used| used.load(Relaxed) as usize >= TALLIES) {
             state.note("A thread had too many kinds of work. The later ones were counted and not timed.".into());
         }
@@ -74,9 +84,9 @@ fn open_items(block: &Block, now: Option<u64>) -> HashMap<u16, Open> {
     open
 }
 
-fn add_block(work: &mut Work, block: &Block, names: &Names, now: Option<u64>) {
+fn add_block(work: &mut Work, block: &Block, name: String, names: &Names, now: Option<u64>) {
     let [pid, tid, threads] = [&block.pid, &block.tid, &block.threads].map(|number| number.load(Relaxed));
-    let (mut worker, open) = (Worker { pid, tid, threads, ..Worker::default() }, open_items(block, now));
+    let (mut worker, open) = (Worker { name, pid, tid, threads, ..Worker::default() }, open_items(block, now));
     for (number, kind) in block.kinds.iter().enumerate().take(names.kinds.len() + 1) {
         if let (Some(name), count @ 1..) = (names.name(number as u16), kind.count.load(Relaxed)) {
             let total = &mut work.kinds.entry(name.clone()).or_default().count;

@@ -13,13 +13,19 @@ pub use counters::Counter;
 pub(crate) use names::Names;
 
 use crate::session::{Checkpoints, Program, Running, Session, Setup, Window};
+use crate::thread_names::ThreadNames;
 use anyhow::Result;
 use layout::Stage;
 use layout::bursts::Bursts;
 use layout::work::Block;
 use profile::Profile;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+/// Between looks at the threads' names. The first come quickly, for the sake of short programs.
+const PAUSES: std::ops::RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_millis(100);
+/// Looking takes no more than one part in this many of the time.
+const THRIFT: u32 = 200;
 
 /// What the user asked for.
 #[derive(Clone, Default)]
@@ -65,16 +71,19 @@ pub fn record(
     let mut running = session.launch(program, options.window)?;
     let profile =
         |run, work| Profile { runs: vec![run], work: Some(work), notes: session.notes(), ..Profile::default() };
+    let (mut threads, mut pause) = (ThreadNames::default(), *PAUSES.start());
     loop {
-        match running.watch(Duration::from_millis(100)) {
+        let (stage, began) = (running.watch(pause), Instant::now());
+        harvest::look_at_threads(&session, &mut threads);
+        pause = (pause * 2).min(*PAUSES.end()).max(THRIFT * began.elapsed().min(*PAUSES.start()));
+        match stage {
             Stage::Waiting => {}
-            Stage::Measuring => {
-                checkpoints.offer(&session, || profile(running.so_far(), harvest::harvest(&session, running.pid()).0))
-            }
+            Stage::Measuring => checkpoints
+                .offer(&session, || profile(running.so_far(), harvest::harvest(&session, running.pid(), &threads).0)),
             Stage::Over => break,
         }
     }
-    let (mut work, unreadable) = harvest::harvest(&session, running.pid());
+    let (mut work, unreadable) = harvest::harvest(&session, running.pid(), &threads);
     let run = running.run();
     let mistake = missing::check_after(&session, options)
         .and_then(|()| allocators::check(&session, &mut work))

@@ -1,6 +1,6 @@
 // The calls between modules: where their time flows, and how long each takes.
 import { extras, report } from "#data";
-import { chartWidth, fill, h, section } from "#dom";
+import { chartWidth, chooser, fill, h, section } from "#dom";
 import { count, duration, shortened } from "#format";
 import { numbers, table, words } from "#table";
 
@@ -8,14 +8,19 @@ const FLOWS = 12;
 const CAUSES = { domain: ["running", "blocked", "preempted"], range: ["#e8833a", "#4c8bf5", "#a463f2"], legend: true };
 
 const inclusive = (call) => call.total_ns + call.unfinished_ns;
+const MEASURES = [
+  { title: "Running", of: (call) => call.running_ns },
+  { title: "Running and waiting", of: inclusive },
+];
 
 /** Caller, library and function are three columns, so modules that call each other make no cycle. */
-function flow() {
-  const calls = report.calls.filter((call) => inclusive(call) > 0.002 * inclusive(report.calls[0])).slice(0, FLOWS);
+function sankey(time) {
+  const longest = d3.sort(report.calls, (call) => -time(call)).slice(0, FLOWS);
+  const calls = longest.filter((call) => time(call) > 0.002 * time(longest[0]));
   if (!calls.length) return null;
   const steps = calls.flatMap((call) => {
     const ids = [`0${call.caller}`, `1${call.callee}`, `2${call.function}`];
-    return d3.pairs(ids).map(([source, target]) => ({ source, target, ns: inclusive(call) }));
+    return d3.pairs(ids).map(([source, target]) => ({ source, target, ns: time(call) }));
   });
   const joined = d3.flatRollup(steps, (all) => d3.sum(all, (it) => it.ns), (it) => it.source, (it) => it.target);
   const [width, height] = [chartWidth(), 110 + 18 * calls.length];
@@ -34,10 +39,16 @@ function flow() {
   }
   for (const { id, x0, x1, y0, y1, value } of nodes) {
     svg.append("rect").attr("x", x0).attr("y", y0).attr("width", x1 - x0).attr("height", Math.max(1, y1 - y0));
-    svg.append("text").attr("x", x1 + 6).attr("y", (y0 + y1) / 2 + 4).text(`${shortened(id.slice(1), 30)} ${duration(value)}`);
+    svg.append("text").attr("x", x1 + 6).attr("y", (y0 + y1) / 2 + 4).text(`${shortened(id.slice(1), 30)}: ${duration(value)}`);
   }
+  return svg.node();
+}
+
+function flow() {
+  const holder = h("div", {});
+  const draw = (index) => fill(holder, sankey(MEASURES[index].of));
   const hint = "From caller to library to function. A call's time includes the calls inside it, so it can show twice.";
-  return section("Where the time in libraries goes", hint, svg.node());
+  return section("Where the time in libraries goes", hint, chooser("Time", MEASURES.map((it) => it.title), draw), draw(0));
 }
 
 function histogram({ raw, running }) {
@@ -92,10 +103,11 @@ export function calls({ query }) {
     words("In", (call) => call.callee),
     words("From", (call) => call.caller),
     numbers("Calls", (call) => call.count, count),
-    numbers("Time", (call) => inclusive(call) || null, duration),
+    numbers("Time", (call) => call.total_ns || null, duration),
     numbers("±", (call) => call.error_ns || null, duration),
     numbers("Blocked", (call) => call.blocked_ns || null, duration),
     numbers("Preempted", (call) => call.preempted_ns || null, duration),
+    numbers("Unfinished", (call) => call.unfinished_ns || null, duration),
     numbers("Median", (call) => call.raw?.p50_ns, duration),
     numbers("99%", (call) => call.raw?.p99_ns, duration),
   ];

@@ -19,7 +19,7 @@ function column(heading, index) {
 
 function part({ Heading, Line, Table }, query) {
   if (Table) return table(Table[0].map(column), Table[1], { query, limit: Infinity });
-  return Line ? h("p", { class: `line ${Line[0].toLowerCase()}` }, Line[1]) : h("h2", {}, Heading);
+  return Line ? h("p", { class: `line ${Line[0].toLowerCase()}` }, Line[1].includes("  whyprof ") ? h("code", {}, Line[1]) : Line[1]) : h("h2", {}, Heading);
 }
 
 /** A section's headings, lines and tables. */

@@ -15,9 +15,9 @@ const MEASURES = [
 
 const box = (frame, parent) => ({ frame, parent, children: new Map(), ns: 0, blocked: 0 });
 
-function tree(measure) {
+function tree(stacks, measure) {
   const root = box({ function: "all", module: "" }, null);
-  for (const { frames, time } of extras.stacks.stacks.filter((stack) => measure.of(stack.time))) {
+  for (const { frames, time } of stacks.filter((stack) => measure.of(stack.time))) {
     const add = (node) => {
       node.ns += measure.of(time);
       node.blocked += measure.of({ ...time, cpu_ns: 0 });
@@ -31,9 +31,9 @@ function tree(measure) {
   return root;
 }
 
-function functions() {
+function functions(stacks) {
   const rows = extras.stacks.frames.map((frame) => ({ ...frame, own: 0, all: 0, blocked: 0 }));
-  for (const { frames, time } of extras.stacks.stacks.filter((stack) => stack.frames.length)) {
+  for (const { frames, time } of stacks.filter((stack) => stack.frames.length)) {
     rows[frames.at(-1)].own += time.cpu_ns;
     for (const frame of new Set(frames)) {
       rows[frame].all += time.cpu_ns;
@@ -45,9 +45,9 @@ function functions() {
 
 function graph(root, query) {
   const [canvas, status] = [h("div", { class: "flame" }), h("p", { class: "status", "aria-live": "polite" })];
-  const hue = d3.scaleOrdinal([28, 48, 8, 90, 330, 140]);
+  const hue = d3.scaleOrdinal([28, 48, 8, 90, 330, 140, 68, 170, 350, 115]);
   const about = (node) =>
-    `${node.frame.function} ${node.frame.module}: ${duration(node.ns)}, ${percent(node.ns / root.ns)}` +
+    `${node.frame.function}${node.frame.module && ` in ${node.frame.module}`}: ${duration(node.ns)}, ${percent(node.ns / root.ns)}` +
     (node.blocked ? `, of which ${duration(node.blocked)} waiting` : "");
 
   function zoom(top) {
@@ -96,9 +96,22 @@ function graph(root, query) {
 
 const children = (node) => [...node.children.values()].sort((one, other) => other.ns - one.ns);
 
+/** All stacks, and then those of each thread name, the busiest first. */
+function threads() {
+  const groups = d3.groups(extras.stacks.stacks, (stack) => extras.stacks.threads[stack.thread] ?? "[unknown]");
+  const named = groups.map(([name, stacks]) => ({ name, stacks, ns: d3.sum(stacks, (stack) => stack.time.cpu_ns) }));
+  const ranked = d3.sort(named, (it) => -it.ns).map((it) => ({ title: `${it.name} (${duration(it.ns)})`, stacks: it.stacks }));
+  return [{ title: "All", stacks: extras.stacks.stacks }, ...(ranked.length > 1 ? ranked : [])];
+}
+
 export function flame({ query }) {
-  const holder = h("div", {});
-  const draw = (index) => fill(holder, graph(tree(MEASURES[index]), query));
+  const [picture, list, choices] = [h("div", {}), h("div", {}), threads()];
+  const chosen = { measure: 0, thread: 0 };
+  const draw = (change) => {
+    const { stacks } = choices[Object.assign(chosen, change).thread];
+    fill(picture, graph(tree(stacks, MEASURES[chosen.measure]), query));
+    fill(list, table(columns, functions(stacks), { query }));
+  };
   const columns = [
     words("Function", (it) => it.function),
     words("Module", (it) => it.module),
@@ -107,8 +120,10 @@ export function flame({ query }) {
     numbers("Waiting, with callees", (it) => it.blocked || null, duration),
   ];
   const hint = "Width is time over all threads. Each module has a colour, and waiting is blue. Click or Enter zooms, arrows move, Escape zooms out.";
-  return [
-    section("Flame graph", hint, chooser("Time", MEASURES.map((it) => it.title), draw), draw(0)),
-    section("Functions", "Estimated from samples.", table(columns, functions(), { query })),
+  const choosers = [
+    chooser("Time", MEASURES.map((it) => it.title), (measure) => draw({ measure })),
+    choices.length > 1 && chooser("Thread", choices.map((it) => it.title), (thread) => draw({ thread })),
   ];
+  draw({});
+  return [section("Flame graph", hint, choosers, picture), section("Functions", "Estimated from samples.", list)];
 }

@@ -36,7 +36,7 @@ function callFact(call, index) {
   return [index > 0 && ", ", shown, ` ${percent(call.share)}`];
 }
 
-function finding({ function: name, module, cpu_share, cpu_ns, blocked_ns, gain, line, calls, path }) {
+function finding({ function: name, module, cpu_share, cpu_ns, blocked_ns, gain, line, calls, inside, path }) {
   const place = line && (extras.sources.length ? link("source", { at: line.name }, brief(line.name)) : brief(line.name));
   const facts = [
     gain && gainFact(gain),
@@ -44,6 +44,7 @@ function finding({ function: name, module, cpu_share, cpu_ns, blocked_ns, gain, 
     blocked_ns && fact("Waits", duration(blocked_ns)),
     line && fact("Line", place, ` has ${percent(line.share)} of that `, line.source && h("code", {}, line.source)),
     calls.length && fact("Calls", calls.map(callFact)),
+    inside.length && fact("Inside", inside.map(callFact)),
     path && fact("Hot path", link("paths", { at: path.function }, path.route), `, taken ${count(path.count)}×`),
   ];
   const progress = gain && report.causal.progress.find((it) => it.name === gain.progress && it.targets.length);
@@ -61,7 +62,7 @@ export function overview({ query }) {
     extras.command && h("p", { class: "command" }, h("code", {}, extras.command)),
     tiles(),
     extras.advice.length && section("What to work on", hint, h("ol", { class: "findings" }, findings.map(finding))),
-    extras.summaries.map((parts) => written(parts, query)),
     report.notes.length && section("Notes", "", report.notes.map((note) => h("p", {}, note))),
+    extras.summaries.map((parts) => written(parts, query)),
   ];
 }

@@ -7,13 +7,28 @@ import { numbers, table, words } from "#table";
 /** Of a larger graph, only the chosen path and the busiest ways off it are laid out. */
 const MOST_BLOCKS = 30;
 const MOST_EXITS = 2;
-const [WIDTH, HEIGHT] = [170, 36];
+const [WIDTH, LINE] = [170, 14];
+const LIBRARY_SOURCE = /^\/(rustc|rust\/deps|usr\/include)\//;
+const STARTS = { entry: () => "entry", exception: (at) => `exception at ${at}` };
+const ENDS = { loop: "back to", cut: "cut at", dispatch: "computed goto", stop: "no return", suspend: "special call" };
 
-const place = (block) => (block.frames ? brief(`${block.frames[0].file}:${block.frames[0].line}`) : address(block.address));
+const line = (frame) => brief(`${frame.file}:${frame.line}`);
+
+/** The innermost line of the user's own, since an inlined standard library's say little. */
+function place({ frames, address: at }) {
+  return frames ? line(frames.find((frame) => !LIBRARY_SOURCE.test(frame.file)) ?? frames[0]) : address(at);
+}
+
+function route(path, blocks) {
+  const start = place(blocks.get(path.blocks[0]));
+  const end = `${ENDS[path.end] ?? verdict(path.end)} ${path.next == null ? "" : place(blocks.get(path.next))}`;
+  return `${STARTS[path.start]?.(start) ?? start} → ${end}`;
+}
 
 function weighed(owner) {
-  const sizes = new Map(owner.blocks.map((block) => [block.address, block.instructions]));
-  const weigh = (path) => ({ ...path, weight: path.count * d3.sum(path.blocks, (at) => sizes.get(at)) });
+  const blocks = new Map(owner.blocks.map((block) => [block.address, block]));
+  const length = (path) => d3.sum(path.blocks, (at) => blocks.get(at).instructions);
+  const weigh = (path) => ({ ...path, weight: path.count * length(path), route: route(path, blocks) });
   return owner.paths.map(weigh).sort((one, other) => other.weight - one.weight);
 }
 
@@ -26,19 +41,33 @@ function shownBlocks(owner, onPath) {
   return ran.filter((block) => onPath.has(block.address) || beside.has(block.address));
 }
 
+/** A block's lines of text. Of its `ways` out, it owns up to those that are not drawn, as a large switch has. */
+function label(block, ways, shown) {
+  const others = (ways || []).filter((edge) => !shown.has(edge.to));
+  const share = percent(d3.sum(others, (edge) => edge.count) / block.count);
+  const lines = [shortened(place(block), 24), `${count(block.count)} × ${block.instructions} instr.`];
+  return others.length ? [...lines, `+ ${others.length} more ${others.length > 1 ? "ways" : "way"}, ${share}`] : lines;
+}
+
 function flowGraph(owner, path) {
   const onPath = new Set(path.blocks);
   const steps = new Set(d3.pairs([...path.blocks, path.next]).map(String));
   const blocks = shownBlocks(owner, onPath);
   const graph = new dagre.graphlib.Graph().setGraph({ ranksep: 26, nodesep: 24, marginx: 20, marginy: 10 });
-  blocks.forEach((block) => graph.setNode(String(block.address), { width: WIDTH, height: HEIGHT }));
-  const edges = owner.edges.filter((edge) => graph.hasNode(String(edge.from)) && graph.hasNode(String(edge.to)));
+  const shown = new Set(blocks.map((block) => block.address));
+  const ways = d3.group(owner.edges, (edge) => edge.from);
+  const labels = new Map(blocks.map((block) => [block.address, label(block, onPath.has(block.address) && ways.get(block.address), shown)]));
+  labels.forEach((lines, at) => graph.setNode(String(at), { width: WIDTH, height: 8 + LINE * lines.length }));
+  const edges = owner.edges.filter((edge) => shown.has(edge.from) && shown.has(edge.to));
   const isTaken = (edge) => steps.has(String([edge.from, edge.to]));
   edges.forEach((edge) => graph.setEdge(String(edge.from), String(edge.to), { weight: isTaken(edge) ? 8 : 1 }));
   dagre.layout(graph);
 
-  const { width, height } = graph.graph();
-  const svg = d3.create("svg").attr("class", "flow").attr("viewBox", `0 0 ${width} ${height}`).attr("width", width);
+  // The graph's own size leaves out the edges that pass around its blocks.
+  const [left = 0, right = 0] = d3.extent(graph.edges().flatMap((edge) => graph.edge(edge).points), (point) => point.x);
+  const [start, { height }] = [Math.min(0, left - 10), graph.graph()];
+  const width = Math.max(graph.graph().width, right + 10) - start;
+  const svg = d3.create("svg").attr("class", "flow").attr("viewBox", `${start} 0 ${width} ${height}`).attr("width", width);
   svg.style("min-width", `${0.75 * width}px`);
   svg.attr("role", "img").attr("aria-label", `Path ${path.id} through ${owner.name}`);
   svg.append("marker").attr("id", "arrow").attr("viewBox", "0 -4 8 8").attr("refX", 8).attr("orient", "auto")
@@ -50,13 +79,14 @@ function flowGraph(owner, path) {
       .attr("d", d3.line().curve(d3.curveBasis)(points)).append("title").text(`${count(edge.count)} times`);
   }
   for (const block of blocks) {
-    const { x, y } = graph.node(String(block.address));
+    const { x, y, height } = graph.node(String(block.address));
     const node = svg.append("g").attr("class", onPath.has(block.address) ? "taken" : "").attr("transform", `translate(${x},${y})`);
-    node.append("rect").attr("x", -WIDTH / 2).attr("y", -HEIGHT / 2).attr("width", WIDTH).attr("height", HEIGHT).attr("rx", 5);
-    node.append("text").attr("y", -3).text(shortened(place(block), 24));
-    node.append("text").attr("y", 11).attr("class", "hint").text(`${count(block.count)} × ${block.instructions} instr.`);
+    node.append("rect").attr("x", -WIDTH / 2).attr("y", -height / 2).attr("width", WIDTH).attr("height", height).attr("rx", 5);
+    node.append("title").text([address(block.address), ...(block.frames ?? []).map((it) => `${line(it)} in ${it.function}`)].join("\n"));
+    node.selectAll("text").data(labels.get(block.address)).join("text").text(String)
+      .attr("y", (_, index) => LINE * (index + 1) + 1 - height / 2).attr("class", (_, index) => (index ? "hint" : null));
   }
-  const hint = `${blocks.length} of its ${owner.blocks.length} blocks: those that ran on or near the path.`;
+  const hint = `${blocks.length} of its ${count(owner.blocks.length)} blocks: those that ran on or near the path. Counts are over all paths.`;
   return [h("p", { class: "hint" }, hint), svg.node()];
 }
 
@@ -67,7 +97,7 @@ function pathsOf(owner) {
     numbers("Path", (path) => path.id, (id) => `#${id}`),
     numbers("Instructions", (path) => path.weight / whole, percent),
     numbers("Runs", (path) => path.count, count),
-    words("Route", (path) => verdict(`${path.start} → ${path.end}`)),
+    words("Route", (path) => path.route),
   ];
   const list = table(columns, paths, { pick: (path) => fill(holder, flowGraph(owner, path)) });
   return section(`Paths through ${shortened(owner.name, 90)}`, "", h("div", { class: "beside" }, list, holder));

@@ -5,9 +5,10 @@ use crate::paths::Subject;
 use profile::Profile;
 use profile::causal::{Curve, Ranking, TargetKind, Verdict};
 use profile::interval::Interval;
-use profile::stacks::Frame;
+use profile::stacks::{Frame, Time};
 use serde::Serialize;
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 const FINDINGS: usize = 10;
 const CALLS: usize = 3;
@@ -25,6 +26,7 @@ pub struct Finding<'a> {
     pub gain: Option<Gain<'a>>,
     pub line: Option<Line<'a>>,
     pub calls: Vec<Call<'a>>,
+    pub inside: Vec<Call<'a>>,
     pub path: Option<Path<'a>>,
 }
 
@@ -68,17 +70,12 @@ pub struct Path<'a> {
     pub route: String,
 }
 
-/// All sampled running time.
-pub fn cpu_ns(profile: &Profile) -> f64 {
-    profile.stacks.stacks.iter().map(|stack| stack.time.cpu_ns as f64).sum()
-}
-
 /// Those with a sure gain, the largest first, and then the others by running time.
 pub fn of(profile: &Profile) -> Vec<Finding<'_>> {
     let rankings = profile.causal.as_ref().map(|causal| causal.rankings()).unwrap_or_default();
     let ranking = rankings.iter().filter(|it| !it.curves.is_empty()).min_by_key(|it| Reverse(it.point.visits));
     let curves: Vec<&Curve> = ranking.iter().flat_map(|it| &it.curves).filter(|it| it.gains.len() > 1).collect();
-    let total_ns = cpu_ns(profile).max(1.0);
+    let total_ns = profile.stacks.cpu_ns().max(1.0);
     let mut ranked: Vec<_> = owners::by_function(profile)
         .into_iter()
         .map(|(function, owned)| (function, owned, telling(&curves, function)))
@@ -100,9 +97,10 @@ pub fn of(profile: &Profile) -> Vec<Finding<'_>> {
             cpu_share: owned.time.cpu_ns as f64 / total_ns,
             cpu_ns: owned.time.cpu_ns,
             blocked_ns: owned.time.blocked_ns,
-            line: line(profile, function, &owned, gain.as_ref()),
+            line: line(profile, function, gain.as_ref()),
             gain,
             calls: calls(profile, &owned),
+            inside: inside(&owned),
             path: path(profile, function, owned.module),
         });
     }
@@ -133,11 +131,11 @@ fn gain<'a>(curve: &Curve<'a>, ranking: &Ranking<'a>) -> Gain<'a> {
     }
 }
 
-fn line<'a>(profile: &'a Profile, function: &str, owned: &Owned, gain: Option<&Gain>) -> Option<Line<'a>> {
+fn line<'a>(profile: &'a Profile, function: &str, gain: Option<&Gain>) -> Option<Line<'a>> {
     let targets = profile.causal.iter().flat_map(|causal| &causal.targets);
     let lines = targets.filter(|it| it.kind == TargetKind::Line && it.function.as_deref().map(host) == Some(function));
-    let line = lines.max_by_key(|it| (gain.is_some_and(|gain| gain.target == it.name), it.cpu_ns))?;
-    let share = (line.cpu_ns as f64 / owned.time.cpu_ns.max(1) as f64).min(1.0);
+    let line = lines.clone().max_by_key(|it| (gain.is_some_and(|gain| gain.target == it.name), it.cpu_ns))?;
+    let share = line.cpu_ns as f64 / lines.map(|it| it.cpu_ns as f64).sum::<f64>().max(1.0);
     Some(Line { name: &line.name, source: line.source.as_deref(), share })
 }
 
@@ -149,16 +147,27 @@ fn calls<'a>(profile: &Profile, owned: &Owned<'a>) -> Vec<Call<'a>> {
             .find(|it| owned.module.starts_with(&it.edge.caller) && it.edge.function == callee.function)
             .map(|it| it.count)
     };
-    let call = |(&callee, time): (&&'a Frame, &profile::stacks::Time)| Call {
-        function: &callee.function,
-        module: &callee.module,
-        share: time.cpu_ns as f64 / owned.time.cpu_ns.max(1) as f64,
-        count: count(callee),
-    };
-    let mut calls: Vec<Call> = owned.calls.iter().map(call).filter(|call| call.share >= WORTH_SAYING).collect();
-    calls.sort_by(|one, other| other.share.total_cmp(&one.share).then(one.function.cmp(other.function)));
-    calls.truncate(CALLS);
-    calls
+    largest(&owned.calls, owned, count)
+}
+
+/// Where the time goes inside libraries, if that is most of it and the calls do not say as much.
+fn inside<'a>(owned: &Owned<'a>) -> Vec<Call<'a>> {
+    let ns: f64 = owned.inside.values().map(|time| time.cpu_ns as f64).sum();
+    let is_telling = 2.0 * ns > owned.time.cpu_ns as f64 && owned.inside.keys().any(|it| !owned.calls.contains_key(it));
+    if is_telling { largest(&owned.inside, owned, |_| None) } else { Vec::new() }
+}
+
+fn largest<'a>(
+    times: &HashMap<&'a Frame, Time>,
+    owned: &Owned,
+    count: impl Fn(&Frame) -> Option<u64>,
+) -> Vec<Call<'a>> {
+    let share = |time: &Time| time.cpu_ns as f64 / owned.time.cpu_ns.max(1) as f64;
+    let mut shares: Vec<(&Frame, f64)> = times.iter().map(|(&frame, time)| (frame, share(time))).collect();
+    shares.sort_by(|one, other| other.1.total_cmp(&one.1).then(one.0.function.cmp(&other.0.function)));
+    let call =
+        |(it, share): (&'a Frame, f64)| Call { function: &it.function, module: &it.module, share, count: count(it) };
+    shares.into_iter().take(CALLS).filter(|&(_, share)| share >= WORTH_SAYING).map(call).collect()
 }
 
 fn path<'a>(profile: &'a Profile, name: &str, module: &str) -> Option<Path<'a>> {

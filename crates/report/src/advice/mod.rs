@@ -35,7 +35,7 @@ pub(crate) fn document(profile: &Profile) -> Option<Document> {
 
 fn written(profile: &Profile, findings: &[Finding]) -> Document {
     let mut document = Document::default();
-    let cpu_ns = findings::cpu_ns(profile);
+    let cpu_ns = profile.stacks.cpu_ns();
     if findings.is_empty() {
         document
             .heading("Nothing to rank: the program ran for too short a time, only waited, or has no hot spot".into());
@@ -83,17 +83,19 @@ fn evidence(finding: &Finding) -> impl Iterator<Item = (Tone, String)> {
     });
     let call = |call: &findings::Call| {
         let count = call.count.map_or(String::new(), |count| format!(", {} calls in all", number(count as f64)));
-        format!("{} ({}{count})", shortened(call.function, NAME_WIDTH / 2), percent(call.share))
+        format!("{} ({}{count})", shortened(call.function, NAME_WIDTH * 2 / 3), percent(call.share))
     };
-    let calls: Vec<String> = finding.calls.iter().map(call).collect();
-    let calls = (!calls.is_empty()).then(|| format!("In libraries: {}", calls.join(", ")));
+    let [calls, inside] =
+        [("In libraries", &finding.calls), ("Inside those", &finding.inside)].map(|(label, calls)| {
+            (!calls.is_empty()).then(|| format!("{label}: {}", calls.iter().map(call).collect::<Vec<_>>().join(", ")))
+        });
     let path = finding.path.as_ref().map(|path| {
         let host =
             if path.function == finding.function { "its".into() } else { shortened(path.function, NAME_WIDTH) + "'s" };
         let (runs, share) = (number(path.count as f64), percent(path.share));
         format!("Hottest path: {} (taken {runs}×, {share} of {host} instructions)", path.route)
     });
-    let facts = [line, calls, path].into_iter().flatten().map(|fact| (Tone::Neutral, fact));
+    let facts = [line, calls, inside, path].into_iter().flatten().map(|fact| (Tone::Neutral, fact));
     finding.gain.as_ref().map(gain).into_iter().chain(facts)
 }
 

@@ -12,6 +12,8 @@ pub struct Owned<'a> {
     pub time: Time,
     /// By the function at which the stack enters another module.
     pub calls: HashMap<&'a Frame, Time>,
+    /// The time in libraries other than the C library, by the innermost function of theirs.
+    pub inside: HashMap<&'a Frame, Time>,
 }
 
 impl<'a> Owned<'a> {
@@ -21,6 +23,10 @@ impl<'a> Owned<'a> {
         self.time += time;
         if let Some(call) = frames.iter().find(|frame| frame.module != self.module) {
             *self.calls.entry(call).or_default() += time;
+        }
+        let inner = frames.iter().rfind(|frame| !frame.module.starts_with("libc.") && !frame.module.starts_with('['));
+        if let Some(inner) = inner.filter(|frame| frame.module != self.module) {
+            *self.inside.entry(inner).or_default() += time;
         }
     }
 }
@@ -61,11 +67,21 @@ pub fn by_function(profile: &Profile) -> HashMap<&str, Owned<'_>> {
     owned
 }
 
+/// Whether it is of Rust's or C++'s standard library, which are compiled into the program.
+fn is_standard(frame: &Frame) -> bool {
+    ["std::", "core::", "alloc::", "__gthread_"]
+        .iter()
+        .any(|start| frame.function.trim_start_matches('<').starts_with(start))
+}
+
 /// The caller and the library function in which threads waited longest, and for how long.
 pub fn longest_wait(stacks: &Stacks) -> Option<((&str, &str), u64)> {
     let mut waits: HashMap<(&str, &str), Time> = HashMap::new();
     for stack in stacks.stacks.iter().filter(|stack| stack.time.blocked_ns > 0) {
-        if let Some(pair) = frames(stacks, stack).windows(2).rfind(|pair| pair[0].module != pair[1].module) {
+        let frames = frames(stacks, stack);
+        let leaves =
+            |pair: &&[&Frame]| !is_standard(pair[0]) && (pair[0].module != pair[1].module || is_standard(pair[1]));
+        if let Some(pair) = frames.windows(2).rfind(leaves) {
             *waits.entry((&pair[0].function, &pair[1].function)).or_default() += stack.time;
         }
     }

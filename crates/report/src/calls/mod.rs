@@ -39,12 +39,17 @@ fn say(document: &mut Document, text: String) {
 
 pub fn document(calls: &Calls, detail: Detail) -> Document {
     let mut document = Document::default();
+    let rows = if detail == Detail::Full { 40 } else { 10 };
+    if calls.functions.is_empty() && calls.threads.iter().any(|thread| !thread.functions.is_empty()) {
+        of_chosen_threads(&mut document, calls, rows);
+        threads(&mut document, calls, rows);
+        return document;
+    }
     if calls.functions.is_empty() {
         document.heading("No call between shared objects was seen".into());
         say(&mut document, "The program made none in the measured time, or the filters leave none.".into());
         return document;
     }
-    let rows = if detail == Detail::Full { 40 } else { 10 };
     functions(&mut document, calls, rows);
     components(&mut document, calls, rows);
     outliers(&mut document, calls, rows / 2);
@@ -84,6 +89,19 @@ fn functions(document: &mut Document, calls: &Calls, rows: usize) {
     if functions > rows {
         say(document, format!("{} more. To pick some: whyprof report --calls-to 'str*'", functions - rows));
     }
+}
+
+/// A filter by thread leaves only each thread's own counts and times.
+fn of_chosen_threads(document: &mut Document, calls: &Calls, rows: usize) {
+    let mut sum = Calls::default();
+    let functions = calls.threads.iter().flat_map(|thread| thread.functions.iter().cloned());
+    sum.extend(functions.map(|(edge, count, time)| Function { edge, count, time, ..Function::default() }));
+    document.heading(format!("Library calls of these threads, by time. There were {}", grouped(sum.count())));
+    let rows = sum.functions.iter().take(rows).map(|it| {
+        let times = [it.time.total_ns(), it.time.blocked_ns, it.time.preempted_ns].map(some_time);
+        [name(&it.edge), grouped(it.count)].into_iter().chain(times).chain([route(&it.edge)]).collect()
+    });
+    table(document, &["Function", ">Calls", ">About", ">Blocked", ">Preempted", "From → to"], rows);
 }
 
 fn components(document: &mut Document, calls: &Calls, rows: usize) {
@@ -148,6 +166,7 @@ fn threads(document: &mut Document, calls: &Calls, rows: usize) {
             it.functions.iter().take(3).map(|(edge, _, time)| format!("{} {}", name(edge), duration(time.total_ns())));
         vec![
             it.program.clone(),
+            if it.name == it.program { String::new() } else { it.name.clone() },
             it.pid.to_string(),
             if it.threads > 1 { format!("{} and {} before", it.tid, it.threads - 1) } else { it.tid.to_string() },
             grouped(count(it)),
@@ -156,7 +175,7 @@ fn threads(document: &mut Document, calls: &Calls, rows: usize) {
             most.collect::<Vec<_>>().join(", "),
         ]
     });
-    table(document, &["Program", ">Process", ">Thread", ">Calls", ">Lived", ">In calls", "Most time in"], rows);
+    table(document, &["Program", "Name", ">Process", ">Thread", ">Calls", ">Lived", ">In calls", "Most time in"], rows);
 }
 
 fn unhooked(document: &mut Document, calls: &Calls, rows: usize) {

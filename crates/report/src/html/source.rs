@@ -58,7 +58,7 @@ pub fn excerpts(profile: &Profile) -> Vec<Excerpt<'_>> {
 }
 
 fn sampled(profile: &Profile) -> impl Iterator<Item = (&str, Line<'_>)> {
-    let targets = profile.causal.iter().flat_map(|causal| &causal.targets);
+    let targets = profile.causal.iter().flat_map(|causal| causal.shown());
     targets.filter(|target| target.kind == TargetKind::Line).filter_map(|target| {
         let (file, number) = target.name.rsplit_once(':')?;
         let (number, text) = (number.parse().ok()?, target.source.clone().unwrap_or_default());

@@ -88,7 +88,8 @@ pub fn sections(calls: &Calls) -> Sections<'_> {
             with_time(fields, "total_ns", *time)
         });
         json!({
-            "program": thread.program, "pid": thread.pid, "tid": thread.tid, "threads": thread.threads,
+            "program": thread.program, "name": thread.name,
+            "pid": thread.pid, "tid": thread.tid, "threads": thread.threads,
             "wall_ns": whole(thread.wall_ns), "calls": functions.collect::<Vec<_>>(),
         })
     });

@@ -88,6 +88,7 @@ fn target(Curve { target, gains, verdict }: Curve) -> Target {
 #[derive(Serialize)]
 pub struct Stack<'a> {
     frames: Vec<&'a str>,
+    thread: Option<&'a str>,
     cpu_ns: u64,
     blocked_ns: u64,
 }
@@ -97,6 +98,11 @@ pub fn stacks(stacks: &Stacks) -> Vec<Stack<'_>> {
     stacks
         .stacks
         .iter()
-        .map(|it| Stack { frames: names(it), cpu_ns: it.time.cpu_ns, blocked_ns: it.time.blocked_ns })
+        .map(|it| Stack {
+            frames: names(it),
+            thread: stacks.thread_of(it),
+            cpu_ns: it.time.cpu_ns,
+            blocked_ns: it.time.blocked_ns,
+        })
         .collect()
 }

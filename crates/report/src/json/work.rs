@@ -41,7 +41,10 @@ pub fn sections(work: &Work) -> Sections {
         .iter()
         .map(|it| (it.name.clone(), json!({ "total": whole(work.total(&it.name)), "multiplexed": it.multiplexed })));
     let workers = work.workers.iter().map(|it| {
-        json!({ "pid": it.pid, "tid": it.tid, "threads": it.threads, "busy_ns": whole(it.busy_ns), "work": shares(&it.kinds) })
+        json!({
+            "name": it.name, "pid": it.pid, "tid": it.tid, "threads": it.threads, "busy_ns": whole(it.busy_ns),
+            "work": shares(&it.kinds),
+        })
     });
     let work_overview = json!({
         "count": work.count(), "counters": counters.collect::<Map<_, _>>(), "item_cost_ns": work.item_cost_ns,

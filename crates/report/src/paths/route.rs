@@ -7,6 +7,7 @@ use profile::paths::{End, Flow, Function, Module, Path, Start, steps};
 const NAME_WIDTH: usize = 50;
 /// A longer path is shown by its two ends.
 const MOST_STEPS: usize = 24;
+const LIBRARY_SOURCES: [&str; 3] = ["/rustc/", "/rust/deps/", "/usr/include/"];
 
 /// A function, in the module that holds its lines.
 #[derive(Clone, Copy)]
@@ -22,8 +23,18 @@ impl Subject<'_> {
 
     /// The line at which `block` ends or, without one, the address at which it starts.
     pub fn place(self, block: u32) -> String {
+        self.place_among(block, |_| true)
+    }
+
+    /// As [`Subject::place`], but outside an inlined standard library, whose lines say little on their own.
+    fn own_place(self, block: u32) -> String {
+        self.place_among(block, |file| !LIBRARY_SOURCES.iter().any(|folder| file.starts_with(folder)))
+    }
+
+    fn place_among(self, block: u32, is_preferred: fn(&str) -> bool) -> String {
         let block = &self.function.blocks[block as usize];
-        match self.module.frames(block).next() {
+        let frames = || self.module.frames(block);
+        match frames().find(|source| is_preferred(&source.file)).or(frames().next()) {
             Some(source) => file_and_line(&source.file, source.line),
             None => format!("{:#x}", block.address),
         }
@@ -65,8 +76,8 @@ impl Subject<'_> {
             End::Stop => "no return".into(),
             End::Dispatch => "computed goto".into(),
             End::Suspend => "special call".into(),
-            End::Loop(header) => format!("back to {}", self.place(header)),
-            End::Cut(next) => format!("cut at {}", self.place(next)),
+            End::Loop(header) => format!("back to {}", self.own_place(header)),
+            End::Cut(next) => format!("cut at {}", self.own_place(next)),
         }
     }
 
@@ -74,8 +85,8 @@ impl Subject<'_> {
     pub fn outline(self, path: &Path) -> String {
         let start = match path.start {
             Start::Entry => "entry".into(),
-            Start::Exception => format!("exception at {}", self.place(path.blocks[0])),
-            Start::Continued | Start::Label | Start::Resumed => self.place(path.blocks[0]),
+            Start::Exception => format!("exception at {}", self.own_place(path.blocks[0])),
+            Start::Continued | Start::Label | Start::Resumed => self.own_place(path.blocks[0]),
         };
         format!("{start} → {}", self.ending(path.end))
     }

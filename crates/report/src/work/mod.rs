@@ -24,10 +24,15 @@ fn amount(counter: &str, value: f64) -> String {
 
 pub fn document(work: &Work, detail: Detail) -> Document {
     let mut document = Document::default();
+    if work.kinds.is_empty() && !work.workers.is_empty() {
+        workers::add_kinds(&mut document, work);
+        workers::add(&mut document, work, detail);
+        return document;
+    }
     if work.kinds.is_empty() {
         document.line(
             Neutral,
-            "No work item began while whyprof measured: no chosen function was called, and no span ran.".into(),
+            "No work item began while whyprof measured: no chosen function was called and no span ran, or the filters leave none.".into(),
         );
         document
             .line(Neutral, "  Make each call of a function an item:  whyprof work --function NAME -- COMMAND".into());

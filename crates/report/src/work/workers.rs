@@ -3,7 +3,21 @@
 use crate::document::{Document, Tone::Neutral};
 use crate::text::Detail;
 use crate::text::style::{duration, percent};
-use profile::work::{Work, Worker};
+use profile::work::{Share, Work, Worker};
+use std::collections::BTreeMap;
+
+/// A filter by thread leaves only each worker's own counts and wall times.
+pub fn add_kinds(document: &mut Document, work: &Work) {
+    let mut kinds = BTreeMap::<&str, Share>::new();
+    for (name, &share) in work.workers.iter().flat_map(|worker| &worker.kinds) {
+        *kinds.entry(name).or_default() += share;
+    }
+    let mut kinds = Vec::from_iter(kinds);
+    kinds.sort_by(|one, other| other.1.ns.total_cmp(&one.1.ns));
+    let rows = kinds.into_iter().map(|(name, it)| (Neutral, vec![name.into(), it.count.to_string(), duration(it.ns)]));
+    document.heading("Work of these threads".into());
+    document.table(&["Work", ">Count", ">Wall time"], rows.collect());
+}
 
 pub fn add(document: &mut Document, work: &Work, detail: Detail) {
     let Some(imbalance) = work.imbalance() else { return };
@@ -19,6 +33,7 @@ pub fn add(document: &mut Document, work: &Work, detail: Detail) {
         let longest = worker.kinds.iter().max_by(|one, other| one.1.ns.total_cmp(&other.1.ns));
         let earlier = if worker.threads > 1 { format!(" and {} before", worker.threads - 1) } else { String::new() };
         let cells = vec![
+            worker.name.clone(),
             worker.pid.to_string(),
             format!("{}{earlier}", worker.tid),
             items.to_string(),
@@ -30,6 +45,8 @@ pub fn add(document: &mut Document, work: &Work, detail: Detail) {
     };
     let mut workers: Vec<&Worker> = work.workers.iter().collect();
     workers.sort_by(|one, other| other.busy_ns.total_cmp(&one.busy_ns));
-    document
-        .table(&["Process", "Thread", ">Items", ">Busy", ">Share", "Mostly"], workers.into_iter().map(row).collect());
+    document.table(
+        &["Name", "Process", "Thread", ">Items", ">Busy", ">Share", "Mostly"],
+        workers.into_iter().map(row).collect(),
+    );
 }

@@ -85,6 +85,7 @@ impl Scout {
         Box::new(move |module, builder, state| {
             others(module, builder, state);
             if module.kind == ModuleKind::Executable
+                && !state.launchers().has(module.number)
                 && !["_coz_get_counter", "whyprof_markers_v"].into_iter().any(|name| module.elf.mentions(name))
             {
                 probe(module, builder, &mut locked(&candidates));

@@ -1,10 +1,10 @@
 //! Drives headless Chromium through the DevTools protocol, over a pair of pipes.
 
+use crate::Folder;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
-use testkit::Folder;
 
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
     --disable-component-update --disable-sync --window-size=1280,900 --remote-debugging-pipe";
@@ -20,13 +20,14 @@ pub struct Page {
 }
 
 impl Page {
+    /// Starts Chromium, and opens `file` in it.
     pub fn open(file: &Path) -> Self {
-        testkit::require(&["chromium"]);
+        crate::require(&["chromium"]);
         let settings = Folder::default();
         let mut chromium = Command::new("sh")
             .args(["-c", r#"exec chromium "$@" 3<&0 4>&1 >/dev/null"#, "sh"])
             .args(FLAGS.split_whitespace())
-            .args(testkit::is_root().then_some("--no-sandbox"))
+            .args(crate::is_root().then_some("--no-sandbox"))
             .arg(format!("--user-data-dir={}", settings.path().display()))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -99,6 +100,16 @@ impl Page {
         self.value(&format!("{all}.find(it => it.textContent.startsWith({text:?})).click()"));
     }
 
+    /// In the list with this `label`, chooses the entry whose text starts with `text`.
+    #[track_caller]
+    pub fn choose(&mut self, label: &str, text: &str) {
+        self.value(&format!(
+            "{{ const list = [...document.querySelectorAll('label')].find(it => it.textContent.startsWith({label:?})).control;
+               list.selectedIndex = [...list.options].find(it => it.text.startsWith({text:?})).index;
+               list.dispatchEvent(new Event('change')); }}"
+        ));
+    }
+
     /// Follows a link, and waits for the view with this title.
     #[track_caller]
     pub fn follow(&mut self, selector: &str, text: &str, view: &str) {
@@ -106,6 +117,7 @@ impl Page {
         self.wait_for(view);
     }
 
+    /// Waits for the view with this title.
     #[track_caller]
     pub fn wait_for(&mut self, view: &str) {
         self.until(&format!("document.querySelector('[aria-current=true]').textContent == {view:?}"));
