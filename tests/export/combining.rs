@@ -1,6 +1,6 @@
 //! `merge` and `diff`.
 
-use crate::{WEIGHTS, assert_refused, recorded, shell, whyprof};
+use crate::{WEIGHTS, assert_refused, desk, recorded, shell, whyprof};
 use serde_json::Value;
 use testkit::Desk;
 
@@ -73,4 +73,33 @@ fn a_diff_shows_the_overlap_and_what_moved() {
     let row = &table(&desk, "less more", "work_counts")["rows"][0];
     assert_eq!([&row["before"]["value"], &row["after"]["value"]], [10.0, 30.0]);
     assert_refused(&desk, "diff p calls", "same kind");
+}
+
+#[test]
+fn a_diff_sets_stacks_and_comparisons_side_by_side() {
+    let desk = desk();
+    let samples = testkit::repository("tests/profiles/1");
+    shell(&desk, &format!("cp {}/*.whyprof .", samples.display()));
+    whyprof(&desk, "merge causal.whyprof run.whyprof -o both");
+    let cpu_ns = |file: &str| -> f64 {
+        let report = json(&desk, &format!("report {file}"));
+        report["stacks"].as_array().unwrap().iter().map(|stack| stack["cpu_ns"].as_f64().unwrap()).sum()
+    };
+    let cpu = table(&desk, "causal.whyprof both", "cpu");
+    assert_eq!(cpu["totals"], serde_json::json!([cpu_ns("causal.whyprof"), cpu_ns("both")]));
+    let churn = cpu["rows"].as_array().unwrap().iter().find(|row| row["name"] == "churn").unwrap();
+    assert!(churn["before"].is_null() && churn["after"]["value"] == 114_243_566.0, "{churn}");
+    assert!((cpu["overlap"].as_f64().unwrap() - cpu_ns("causal.whyprof") / cpu_ns("both")).abs() < 1e-3, "{cpu}");
+    assert!(table(&desk, "causal.whyprof both", "blocked")["overlap"].as_f64().unwrap() > 0.999);
+
+    for (file, seconds) in [("quick", "0"), ("slow", "0.2")] {
+        let command = format!("sleep {seconds}");
+        testkit::succeed(
+            &mut desk.command(["compare", "--runs", "3", "-o", file, "-n", "a", "-n", "b", "true", &command]),
+        );
+    }
+    let times = table(&desk, "quick slow", "compare");
+    assert!(times["overlap"].is_null() && times["rows"].as_array().unwrap().len() == 2, "{times}");
+    assert!(times["rows"][0]["name"] == "b" && times["rows"][0]["after"]["value"].as_f64() > Some(2e8), "{times}");
+    assert!(whyprof(&desk, "diff quick slow --format markdown").stdout.contains("Median wall time of commands"));
 }

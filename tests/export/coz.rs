@@ -51,8 +51,8 @@ fn both_formats_are_read_even_when_cut_short() {
     let desk = desk();
     write_run(&desk, "tabs.coz", false);
     write_run(&desk, "lines.jsonl", true);
-    shell(&desk, "head -n 78 tabs.coz | head -c -30 >killed.coz; echo hello >other");
-    ["tabs.coz", "lines.jsonl", "killed.coz"].into_iter().for_each(|file| assert_gains(&desk, file));
+    shell(&desk, "head -n 78 tabs.coz | head -c -30 >killed.coz; echo hello | tee other | cat - tabs.coz >titled.coz");
+    ["tabs.coz", "titled.coz", "lines.jsonl", "killed.coz"].into_iter().for_each(|file| assert_gains(&desk, file));
     assert!(whyprof(&desk, "report killed.coz").stdout.contains("from line 78"));
     let text = whyprof(&desk, "report tabs.coz").stdout;
     assert!(text.lines().any(|line| line.split_whitespace().take(2).eq(["hot.c:1", "50.0%"])), "{text}");
@@ -74,4 +74,27 @@ fn the_viewer_and_whyprof_read_the_export() {
         for (const it of curves) console.log(it.name, Math.round(100 * it.progress_points[0].measurements[1].progress_speedup) + 0)";
     let viewer = "/usr/share/coz-profiler/viewer/js/profile.js";
     assert_eq!(shell(&desk, &format!("(cat {viewer}; echo; echo \"{plot}\") | node")), "hot.c:1 25\nidle.c:2 0\n");
+}
+
+#[test]
+fn latency_records_are_read_and_written() {
+    let desk = desk();
+    // Four requests are in flight, or three with the speed-up, and they leave at the same rate.
+    let experiment = |round: usize| {
+        let (speedup, in_flight, done) = ([0.0, 0.5][round % 2], [4, 3][round % 2], 1000 + round % 3);
+        format!(
+            "experiment\tselected=hot.c:1\tspeedup={speedup}\tduration=1000000000\tselected-samples=500\n\
+             latency-point\tname=request\tarrivals={done}\tdepartures={done}\tdifference={in_flight}\n"
+        )
+    };
+    std::fs::write(desk.folder.path().join("in"), (0..30).map(experiment).collect::<String>()).unwrap();
+    whyprof(&desk, "export in --to coz -o out");
+    assert!(shell(&desk, "cat out").contains(r#""type":"latency"#));
+    for file in ["in", "out"] {
+        let said = whyprof(&desk, &format!("report {file} --format json"));
+        let progress = &serde_json::from_str::<Value>(&said.stdout).unwrap()["causal"]["progress"][0];
+        assert_eq!([&progress["name"], &progress["kind"]], ["request", "latency"]);
+        assert!((progress["period_ns"].as_f64().unwrap() / 4e6 - 1.0).abs() < 0.01, "{progress}");
+        assert!((progress["targets"][0]["points"][1]["gain"].as_f64().unwrap() - 0.25).abs() < 0.03, "{progress}");
+    }
 }

@@ -8,10 +8,11 @@ use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 pub struct Real(AtomicU64);
 
 impl Real {
-    /// Its value. Whatever a stray write may have left there that no measurement gives reads as zero.
+    /// Its value. Whatever a stray write may have left there that no measurement gives reads as zero, which keeps
+    /// products and quotients of a few of these finite.
     #[inline]
     pub fn get(&self) -> f64 {
-        Some(f64::from_bits(self.0.load(Relaxed))).filter(|value| value.abs() < 1e60).unwrap_or(0.0)
+        Some(f64::from_bits(self.0.load(Relaxed))).filter(|value| (1e-20..1e40).contains(&value.abs())).unwrap_or(0.0)
     }
 
     /// Replaces its value.

@@ -1,6 +1,6 @@
 //! A distribution of durations or other amounts, in the buckets of [`layout::histogram`].
 
-use layout::histogram::{bounds, quantile};
+use layout::histogram::{BUCKETS, bounds, quantile};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -27,6 +27,11 @@ impl Histogram {
     pub fn of_counts(sum: u64, counts: impl Iterator<Item = (usize, u64)>) -> Self {
         let filled = counts.filter(|&(_, count)| count > 0);
         Self { sum: sum as f64, weights: filled.map(|(bucket, count)| (bucket as u16, count as f64)).collect() }
+    }
+
+    /// Whether it has only buckets that exist, and no negative weight.
+    pub(crate) fn is_sound(&self) -> bool {
+        self.weights.iter().all(|(&bucket, &weight)| usize::from(bucket) < BUCKETS && weight >= 0.0)
     }
 
     /// The weight of all its values.

@@ -3,7 +3,7 @@
 use super::{Error, LIMIT_BYTES, read};
 use crate::Profile;
 use crate::causal::{Causal, Experiment, Point, PointKind, Target, TargetKind};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 use std::collections::HashMap;
 use std::fs::File;
@@ -13,6 +13,10 @@ use std::path::Path;
 /// The running time that one of Coz's samples stands for.
 pub const COZ_SAMPLE_NS: f64 = 1e6;
 const LONGEST_LINE: u64 = 1 << 20;
+/// A file that has no record among this many lines is something else.
+const LEADING_LINES: u64 = 10;
+/// Each experiment has a place for each point.
+const MOST_PLACES: usize = 16_000_000;
 
 /// Reads a profile of whyprof's or of Coz's.
 pub fn import(path: &Path) -> Result<Profile, Error> {
@@ -26,7 +30,7 @@ fn read_coz(path: &Path) -> Result<Profile, Error> {
     let unreadable = |error| Error::Read(path.into(), error);
     let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
     let is_too_large = file.get_ref().metadata().map_err(unreadable)?.len() > LIMIT_BYTES;
-    let (mut reader, mut bytes, mut is_coz, mut unread) = (Reader::default(), Vec::new(), false, Vec::new());
+    let (mut reader, mut bytes, mut is_coz, mut unread) = (Reader::default(), Vec::new(), false, None);
     for number in 1u64.. {
         bytes.clear();
         if file.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).map_err(unreadable)? == 0 {
@@ -34,14 +38,17 @@ fn read_coz(path: &Path) -> Result<Profile, Error> {
         }
         let line = String::from_utf8_lossy(&bytes);
         let line = line.trim_start_matches('\u{feff}').trim();
-        match Record::parse(line).and_then(|record| reader.take(&record)) {
+        // A line without its end may have lost the last digits of a number.
+        let is_whole = bytes.ends_with(b"\n") || line.ends_with('}');
+        match Record::parse(line).filter(|_| is_whole).and_then(|record| reader.take(&record)) {
             Some(()) if is_too_large => return Err(Error::TooLarge(path.into())),
+            Some(()) if reader.is_beyond_limits() => return Err(Error::TooManyPoints(path.into())),
             Some(()) => is_coz = true,
-            None if line.is_empty() => {}
-            None if is_coz => {
-                // What follows may belong to an experiment that was on this line.
-                reader.is_open = false;
-                unread.push(number);
+            None if line.is_empty() && !is_too_large => {}
+            None if is_coz || number <= LEADING_LINES => {
+                // The line may have been one of the open experiment's points, or the start of another experiment.
+                reader.close(reader.records.1 == 0);
+                unread.get_or_insert((number, 0u64)).1 += 1;
             }
             None => break,
         }
@@ -51,9 +58,11 @@ fn read_coz(path: &Path) -> Result<Profile, Error> {
     }
     let mut profile = Profile { causal: Some(reader.finish()), ..Profile::default() };
     profile.note("These experiments were read from Coz's format, which holds lines alone and no stacks.".into());
-    if let Some(first) = unread.first() {
-        let (count, path) = (unread.len(), path.display());
-        profile.note(format!("Lines of {path} that could not be read and were left out: {count}, from line {first}."));
+    if let Some((first, count)) = unread {
+        let path = path.display();
+        profile.note(format!(
+            "Lines of {path} that are unreadable or have no line end, and are left out: {count}, from line {first}."
+        ));
     }
     Ok(profile)
 }
@@ -93,23 +102,40 @@ struct Presence {
 
 #[derive(Default)]
 struct Reader {
-    points: IndexMap<(String, bool), u64>,
+    /// By name, and whether it is a latency point.
+    points: IndexSet<(String, bool)>,
     lines: IndexMap<String, Presence>,
     series: Vec<Vec<Experiment>>,
     /// Whether points belong to the last experiment.
     is_open: bool,
+    /// How many points that one has had, and the most that an earlier one of its run had.
+    records: (usize, usize),
+    experiments: usize,
     runtime_ns: f64,
 }
 
 impl Reader {
+    fn is_beyond_limits(&self) -> bool {
+        self.points.len() > layout::COUNTERS || self.points.len() * self.experiments > MOST_PLACES
+    }
+
+    /// Drops the open experiment if it `may_be_cut`, or has fewer points than an earlier one: Coz never forgets a point,
+    /// and a missing one would look like one without progress.
+    fn close(&mut self, may_be_cut: bool) {
+        if std::mem::take(&mut self.is_open) && (may_be_cut || self.records.0 < self.records.1) {
+            self.series.last_mut().and_then(Vec::pop);
+        }
+    }
+
     fn take(&mut self, record: &Record) -> Option<()> {
-        match record.text("type")? {
+        match &*record.text("type")?.replace('_', "-") {
             "startup" => {
+                self.close(false);
+                self.records = (0, 0);
                 self.series.push(Vec::new());
-                self.is_open = false;
             }
             "shutdown" => {}
-            "runtime" => self.runtime_ns += record.number("time")?,
+            "runtime" => (self.runtime_ns, self.is_open) = (self.runtime_ns + record.number("time")?, false),
             "samples" => {
                 self.lines.entry(record.text("location")?.into()).or_default().overall += record.number("count")?
             }
@@ -141,16 +167,16 @@ impl Reader {
             removed_ns: removed_ns as u64,
             ..Experiment::default()
         });
-        self.is_open = true;
+        (self.is_open, self.records, self.experiments) =
+            (true, (0, self.records.0.max(self.records.1)), self.experiments + 1);
         Some(())
     }
 
     fn visits(&mut self, record: &Record, visits: f64, in_flight: Option<f64>) -> Option<()> {
         let experiment = self.series.last_mut().filter(|_| self.is_open)?.last_mut()?;
-        let point = self.points.entry((record.text("name")?.into(), in_flight.is_some()));
-        let (index, total) = (point.index(), point.or_default());
-        *total = total.saturating_add(visits as u64);
-        let in_flight_ns = in_flight.unwrap_or(0.0) * (experiment.real_ns - experiment.inserted_ns) as f64;
+        let (index, _) = self.points.insert_full((record.text("name")?.into(), in_flight.is_some()));
+        self.records.0 += 1;
+        let in_flight_ns = in_flight.unwrap_or(0.0) * experiment.real_ns.saturating_sub(experiment.inserted_ns) as f64;
         for (per_point, number) in [(&mut experiment.visits, visits), (&mut experiment.in_flight_ns, in_flight_ns)] {
             per_point.resize(per_point.len().max(index + 1), 0);
             per_point[index] = number as u64;
@@ -159,6 +185,7 @@ impl Reader {
     }
 
     fn finish(mut self) -> Causal {
+        self.close(false);
         // An experiment that was cut off before its points would look like one without progress.
         self.series.iter_mut().for_each(|series| series.retain(|experiment| !experiment.visits.is_empty()));
         // Visits are known only during experiments, so presence is scaled to those.
@@ -171,6 +198,13 @@ impl Reader {
             let (kind, samples) = (TargetKind::Line, samples as u64);
             Target { kind, name, function: None, source: None, cpu_ns: present_ns, present_ns, samples }
         };
+        let mut totals = vec![0u64; self.points.len()];
+        for experiment in self.series.iter().flatten() {
+            totals
+                .iter_mut()
+                .zip(&experiment.visits)
+                .for_each(|(total, &visits)| *total = total.saturating_add(visits));
+        }
         let point = |((name, timed), visits)| Point {
             name,
             kind: if timed { PointKind::End } else { PointKind::Throughput },
@@ -178,7 +212,7 @@ impl Reader {
             timed,
         };
         Causal {
-            points: self.points.into_iter().map(point).collect(),
+            points: self.points.into_iter().zip(totals).map(point).collect(),
             targets: self.lines.into_iter().map(target).collect(),
             series: self.series,
             ..Causal::default()

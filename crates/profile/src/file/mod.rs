@@ -9,6 +9,7 @@
 
 mod coz;
 mod destination;
+mod flaws;
 mod merged;
 mod staging;
 
@@ -26,6 +27,8 @@ const MAGIC: &[u8; 8] = b"WHYPROF\0";
 const VERSION: u32 = 1;
 /// The most that a profile may hold, packed or unpacked.
 const LIMIT_BYTES: u64 = 1 << 30;
+/// This much is unpacked on trust.
+const UNMEASURED_BYTES: u64 = 64 << 20;
 
 /// Why a profile could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +46,10 @@ pub enum Error {
     Damaged(PathBuf, String),
     #[error("{0} is larger than the limit of 1 GiB")]
     TooLarge(PathBuf),
+    #[error(
+        "{0} is beyond the limits for Coz's format: 1,024 progress points, and 16 million experiments times points"
+    )]
+    TooManyPoints(PathBuf),
     #[error("there is no profile in {0}. Name one, or record one: whyprof run -- COMMAND")]
     NoneFound(PathBuf),
     #[error("{0}\n  The new profile is in {1} instead")]
@@ -77,16 +84,32 @@ fn read_as_stored(path: &Path) -> Result<Profile, Error> {
     if crc32fast::hash(packed) != u32::from_le_bytes(*checksum) {
         return Err(damaged("its checksum does not match, so it was cut short or altered".into()));
     }
-    let json = take(&mut DeflateDecoder::new(packed), LIMIT_BYTES + 1).map_err(|error| damaged(error.to_string()))?;
-    if json.len() as u64 > LIMIT_BYTES {
-        return Err(Error::TooLarge(path.into()));
-    }
+    let json = unpack(packed).map_err(|error| match error.kind() {
+        io::ErrorKind::OutOfMemory => unreadable(error),
+        _ => damaged(error.to_string()),
+    })?;
+    let json = json.ok_or_else(|| Error::TooLarge(path.into()))?;
     let profile: Profile = serde_json::from_slice(&json).map_err(|error| damaged(error.to_string()))?;
-    let parts = profile.checkpoints.iter().map(|(_, part)| part).chain([&profile]);
-    if parts.flat_map(|part| &part.paths).any(|paths| !paths.is_sound()) {
-        return Err(damaged("its paths refer to blocks that it does not hold".into()));
+    let flaw = profile.checkpoints.iter().map(|(_, part)| part).chain([&profile]).find_map(flaws::first);
+    flaw.map_or(Ok(profile), |flaw| Err(damaged(flaw.into())))
+}
+
+/// There is nothing if it is beyond the limit. A small file can unpack to that, so a large content is measured before
+/// any memory is taken for it.
+fn unpack(packed: &[u8]) -> io::Result<Option<Vec<u8>>> {
+    let (mut unpacker, mut json) = (DeflateDecoder::new(packed), Vec::new());
+    unpacker.by_ref().take(UNMEASURED_BYTES).read_to_end(&mut json)?;
+    let rest = io::copy(&mut unpacker.take(LIMIT_BYTES + 1 - json.len() as u64), &mut io::sink())?;
+    let bytes = json.len() + rest as usize;
+    if bytes as u64 > LIMIT_BYTES {
+        return Ok(None);
     }
-    Ok(profile)
+    if rest > 0 {
+        json.clear();
+        json.try_reserve_exact(bytes)?;
+        DeflateDecoder::new(packed).read_to_end(&mut json)?;
+    }
+    Ok(Some(json))
 }
 
 fn encode(profile: &Profile) -> io::Result<Vec<u8>> {
