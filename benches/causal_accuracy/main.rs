@@ -36,7 +36,7 @@ fn main() {
     for scenario in SCENARIOS.iter().filter(|it| wanted.is_empty() || wanted.iter().any(|name| name == it.name)) {
         let subject = Subject::new(&desk, scenario);
         rows.extend(subject.truths.iter().map(|truth| measure(&subject, truth, with_peer)));
-        if has("--answer") {
+        if has("--answer") && scenario.marks_best {
             let coz = if with_peer { answer::by_coz(&subject) } else { String::new() };
             answers.push(format!("| {} | {} | {coz} |", scenario.name, answer::by_whyprof(&subject)));
         }

@@ -8,10 +8,12 @@ pub struct Scenario {
     pub suffix: &'static str,
     /// The marker of a line that gains just as line B does.
     pub twin: Option<&'static str>,
+    /// Line A or line B is the one that gains most.
+    pub marks_best: bool,
 }
 
 const fn scenario(name: &'static str, source: &'static str, environment: &'static [(&str, &str)]) -> Scenario {
-    Scenario { name, source, environment, suffix: "", twin: None }
+    Scenario { name, source, environment, suffix: "", twin: None, marks_best: true }
 }
 
 /// The one source that Cargo builds.
@@ -32,7 +34,7 @@ pub const SCENARIOS: &[Scenario] = &[
     Scenario { suffix: " sleep", ..scenario("sleep", "offcpu.c", &[("MODE", "sleep")]) },
     scenario("crowded", "lock.c", &[("MODE", "crowded")]),
     scenario("tiny-lock", "lock.c", &[("GRAIN", "0.005")]),
-    scenario("cold", "cold.c", &[]),
+    Scenario { marks_best: false, ..scenario("cold", "cold.c", &[]) },
     scenario("semaphore", "handoff.c", &[]),
     scenario("forked", "handoff.c", &[("MODE", "forked")]),
     scenario("spawned", "handoff.c", &[("MODE", "spawned")]),

@@ -1,6 +1,12 @@
 //! What a target's experiments have shown so far, roughly: enough to steer by. The report does its own statistics.
 
 use profile::causal::{Experiment, RANKING_PERCENT};
+use std::collections::VecDeque;
+
+/// How many of the latest baselines tell the noise.
+const BASELINES: usize = 64;
+/// The standard deviation of normal noise, over its median size.
+const DEVIATION_PER_MEDIAN: f64 = 1.48;
 
 /// The time that a speed-up saved and removed, and that the visits would have taken without it.
 #[derive(Clone, Copy, Default)]
@@ -28,8 +34,10 @@ impl Totals {
 #[derive(Default)]
 pub struct Yardstick {
     baseline: Option<Experiment>,
-    squares: f64,
-    count: f64,
+    /// How far each was from the one before, as a share.
+    changes: VecDeque<f64>,
+    /// Their usual size, once there are a few. One stall must not make every target look unsure for good.
+    noise: Option<f64>,
 }
 
 impl Yardstick {
@@ -43,8 +51,11 @@ impl Yardstick {
 
     pub fn learn(&mut self, baseline: &Experiment) {
         if let Some(expected) = self.expected(baseline) {
-            (self.squares, self.count) =
-                (self.squares + (baseline.real_ns as f64 / expected - 1.0).powi(2), self.count + 1.0);
+            self.changes.truncate(BASELINES - 1);
+            self.changes.push_front((baseline.real_ns as f64 / expected - 1.0).abs());
+            let mut sorted = Vec::from(self.changes.clone());
+            sorted.sort_by(f64::total_cmp);
+            self.noise = (sorted.len() >= 3).then(|| DEVIATION_PER_MEDIAN * sorted[sorted.len() / 2]);
         }
         self.baseline = Some(baseline.clone());
     }
@@ -77,9 +88,9 @@ impl Lessons {
     /// The least and the most that the target may gain at the ranking speed-up, once there is something to go by.
     pub fn bounds(&self, yardstick: &Yardstick) -> Option<(f64, f64)> {
         let Totals { saved, removed, expected, offered } = self.all;
-        let reach = 2.0 * (yardstick.squares / yardstick.count / self.count).sqrt() * expected;
+        let reach = 2.0 * yardstick.noise? / self.count.sqrt() * expected;
         let gain = |saved: f64| saved.min(removed) / offered * f64::from(RANKING_PERCENT) / 100.0;
-        (self.count >= 2.0 && yardstick.count >= 3.0).then(|| (gain(saved - reach), gain(saved + reach)))
+        (self.count >= 2.0).then(|| (gain(saved - reach), gain(saved + reach)))
     }
 
     /// The speed-up in percent at which the curve's first slope meets its plateau, if it has both.

@@ -5,7 +5,8 @@
 //! from shuffled decks, so that a curve fills in as few experiments as it has points.
 //!
 //! The results steer too. A target that cannot gain much gets fewer experiments, and one experiment on a function
-//! rules out all its lines. Once a curve is whole, the speed-ups near its knee come more often.
+//! rules out all its lines. So does one that plainly helps, which leaves most to the small gains that take many
+//! experiments to prove. Once a curve is whole, the speed-ups near its knee come more often.
 
 mod lessons;
 
@@ -29,9 +30,14 @@ const RECENT: f64 = 0.5;
 
 /// A target is ruled out when it surely gains less than this.
 const WORTHWHILE: f64 = 0.02;
-/// What is left of the priority of a target that is ruled out, and of one that is surely not the best.
+/// A gain is plain when it has been tried this often and is this many times its reach.
+const PLAIN_TRIES: u32 = 6;
+const PLAIN_REACHES: f64 = 10.0;
+/// The factors on the priority of a target that is ruled out, of one whose gain is plain, and of one that seems
+/// worthwhile and is not plain yet.
 const RULED_OUT: f64 = 0.15;
-const OUTRANKED: f64 = 0.6;
+const PLAIN: f64 = 0.5;
+const PROMISING: f64 = 2.0;
 /// Every so many baselines are followed by a stretch in which the hooks rest.
 const BASELINES_PER_REST: u32 = 8;
 
@@ -145,14 +151,14 @@ impl Planner {
             return running.choose(&mut self.random).map(|(target, _)| **target);
         }
         let bounds = |it: &Candidate| it.lessons.bounds(&self.yardstick);
-        let best = running.iter().filter_map(|(_, it)| bounds(it)).map(|(least, _)| least).fold(0.0, f64::max);
         let promise = |it: &Candidate| {
             let whole = it.whole.and_then(|whole| self.candidates.get(&whole));
             let most =
                 [Some(it), whole].into_iter().flatten().filter_map(bounds).map(|(_, most)| most).fold(1.0, f64::min);
-            match most {
-                ..WORTHWHILE => RULED_OUT,
-                _ if most < best => OUTRANKED,
+            match bounds(it).map(|(least, most)| (least.midpoint(most), (most - least) / 2.0)) {
+                _ if most < WORTHWHILE => RULED_OUT,
+                Some((gain, reach)) if it.tried >= PLAIN_TRIES && gain > PLAIN_REACHES * reach => PLAIN,
+                Some((WORTHWHILE.., _)) => PROMISING,
                 _ => 1.0,
             }
         };

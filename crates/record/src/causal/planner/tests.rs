@@ -190,6 +190,20 @@ fn a_function_that_gains_nothing_rules_its_lines_out() {
 }
 
 #[test]
+fn a_small_gain_is_proven_beside_plain_ones_and_idle_lines() {
+    let idle = (0..19).map(|_| Line { whole: Some(0), ..line(1.0 / 19.0, 0.0) });
+    let others = [line(1.0, 0.0), line(0.09, 1.0), line(0.85, 1.0), line(0.85, 1.0)];
+    let lines: Vec<Line> = others.into_iter().chain(idle).collect();
+    let proven = (0..40).filter(|&seed| {
+        let causal = simulate(&lines, 240, 0.05, seed, None);
+        let rankings = causal.rankings();
+        rankings[0].curves.iter().any(|curve| curve.target.name == "1" && curve.verdict == Verdict::Helps)
+    });
+    let proven = proven.count();
+    assert!(proven >= 33, "{proven} of 40");
+}
+
+#[test]
 fn a_whole_curve_is_refined_near_its_knee() {
     let causal = simulate(&[Line { knee: 0.3, ..line(0.8, 1.0) }], 600, 0.02, 4, None);
     let count = |percent| causal.series[0].iter().filter(|it| it.percent == percent).count();
