@@ -53,11 +53,15 @@ fn arguments() -> Vec<OsString> {
 }
 
 fn main() -> ExitCode {
+    record::limits::within(FAILURE, run).into()
+}
+
+fn run() -> u8 {
     let cli = match Cli::try_parse_from(arguments()) {
         Ok(cli) => cli,
         Err(usage) => {
             let _ = usage.print();
-            return ExitCode::from(if usage.use_stderr() { FAILURE } else { 0 });
+            return if usage.use_stderr() { FAILURE } else { 0 };
         }
     };
     let outcome = match cli.command {
@@ -80,5 +84,5 @@ fn main() -> ExitCode {
         error.downcast_ref().map_or(FAILURE, record::command::Error::exit_status)
     });
     record::interrupt::die_if_typed(status);
-    ExitCode::from(status)
+    status
 }

@@ -6,7 +6,7 @@ use profile::Profile;
 use profile::file::Destination;
 use record::session::{Checkpoints, Program, Running, Window};
 use report::text::Detail;
-use report::text::style::{command_line, plain};
+use report::text::style::path_word;
 use std::ffi::OsString;
 use std::time::Duration;
 
@@ -72,10 +72,8 @@ pub fn conclude_with(
     let saved = destination.save(&profile).map_err(anyhow::Error::from);
     match (&saved, &mistake) {
         (Ok((path, whole)), None) => {
-            let path = path.to_string_lossy();
-            let next = command_line(["whyprof", "report", path.strip_prefix("./").unwrap_or(&path)]);
             let summary = summary(whole.as_ref().unwrap_or(&profile));
-            output::tell(&format!("\n{summary}\nThe whole report: {}\n", plain(&next)));
+            output::tell(&format!("\n{summary}\nThe whole report: whyprof report {}\n", path_word(path)));
         }
         (Err(_), None) => output::tell(&format!("\n{}\n", summary(&profile))),
         (_, Some(_)) => {}

@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use profile::Profile;
 use profile::compare::Metric;
 use record::compare::{Figure, Manner, Options, Percent, Progress, Request, Runs, Shell, Span, Stage};
-use report::text::{Detail, style::plain};
+use report::text::{Detail, style::path_word};
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
@@ -157,7 +157,7 @@ impl Args {
         let whole = whole.unwrap_or_else(|| new.clone());
         let summary = new.with_earlier_sittings(whole);
         output::tell(&report::text::render(&summary, Detail::Summary));
-        output::tell(&format!("\nAll metrics: whyprof report {}\n", plain(&path.to_string_lossy())));
+        output::tell(&format!("\nAll metrics: whyprof report {}\n", path_word(&path)));
         ran?;
         Ok(record::interrupt::exit_status().unwrap_or_else(|| record::compare::exit_status(&summary.compare)))
     }

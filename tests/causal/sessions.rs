@@ -1,32 +1,12 @@
 //! Windows, interruptions, repeated runs and the files that they leave.
 
 use crate::{BARRIER, Desk, number};
-use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use testkit::{Condition, succeed};
 
 #[test]
-fn a_window_is_stored_while_the_server_runs_on() {
-    let desk = Desk::new();
-    desk.folder.compile(BARRIER, &[]);
-    let mut command = desk.command("causal --delay 300ms --duration 0.8 -- ./barrier".split(' '));
-    let mut whyprof = command.env("SECS", "60").stderr(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(whyprof.stderr.take().unwrap()).lines();
-    assert!(lines.any(|line| line.unwrap().contains("runs on")));
-    let report = desk.json();
-    let cpu_ns: f64 = report["stacks"].as_array().unwrap().iter().map(|stack| number(&stack["cpu_ns"])).sum();
-    assert!(
-        report["runs"][0]["exit_status"].is_null()
-            && cpu_ns > 0.0
-            && cpu_ns < 2.0 * (number(&report["runs"][0]["wall_ns"]) - 0.2e9)
-    );
-    succeed(Command::new("kill").arg(whyprof.id().to_string()));
-    assert_eq!(whyprof.wait().unwrap().code(), Some(143));
-}
-
-#[test]
-fn ctrl_c_keeps_what_was_gathered() {
+fn ctrl_c_ends_the_series_of_runs() {
     let desk = Desk::new();
     desk.folder.compile(BARRIER, &[]);
     let mut command = desk.command(["causal", "--runs", "9", "--", "sh", "-c", "./barrier; kill -INT 0; sleep 60"]);

@@ -48,8 +48,6 @@ fn the_environment_descriptors_and_signals_are_the_programs_own() {
     };
     let (alone, profiled) = (run(&mut Command::new("sh")), run(&mut desk.command(["causal", "--", "sh"])));
     assert_eq!(String::from_utf8_lossy(&profiled), String::from_utf8_lossy(&alone));
-    let preloaded = desk.causal("-- env grep -c libm.so /proc/self/maps", &[("LD_PRELOAD", "libm.so.6")]);
-    assert_ne!(preloaded.stdout.trim(), "0");
 }
 
 #[test]

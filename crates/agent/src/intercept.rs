@@ -2,7 +2,7 @@
 
 use crate::causal::{signal, waits};
 use crate::link::Link;
-use crate::process::{exec, modules};
+use crate::process::{exec, footprint, modules, retirement};
 use crate::thread::Thread;
 use crate::x86_64::numbers::{CLONE, CLONE3, FORK};
 use crate::{sys, x86_64};
@@ -62,6 +62,12 @@ impl Call {
 pub fn syscall(call: &Call) -> Option<isize> {
     let role = Role::of(call.number.try_into().ok()?)?;
     let link = Link::get()?;
+    retirement::if_over(link);
+    match role {
+        Role::LockAll => return Some(footprint::lock_all(link, call)),
+        Role::UnlockAll => footprint::unlock_all(),
+        _ => {}
+    }
     let thread = Thread::current(link)?;
     let sampled = link.sampling() && !thread.lent.get();
     let signalled = link.published.signals_threads() && !thread.lent.get();

@@ -1,7 +1,8 @@
 //! The agent's tie to `record`: the two segments, and questions on the request channel.
 
 use crate::sys::{self, Status, Writer};
-use crate::x86_64::numbers::{GETEGID, GETEUID, GETPID, READLINK};
+use crate::x86_64::numbers::{GETEGID, GETEUID, GETPID, READLINK, SHMDT};
+use core::ops::Range;
 use core::sync::atomic::{AtomicUsize, Ordering::*};
 use layout::channel::{ANSWERED, ASKED, FILLING, FREE, Mailbox, Question, TEXT_BYTES};
 use layout::heap::{Plain, Span};
@@ -22,21 +23,37 @@ pub struct Link {
 }
 
 impl Link {
-    /// Attaches the segments with these ids, for good.
+    /// Attaches the segments with these ids.
     pub fn attach(ids: [usize; 2]) -> Option<Self> {
         let published = sys::attach(ids[0], false).ok()?;
-        let shared = sys::attach(ids[1], true).ok()?;
+        // SAFETY: nothing refers to it yet.
+        let shared = sys::attach(ids[1], true).inspect_err(|_| _ = unsafe { sys::call(SHMDT, [published]) }).ok()?;
         for (word, value) in SEGMENTS.iter().zip([published, shared, ids[0], ids[1]]).rev() {
             word.store(value, Release);
         }
         Self::get()
     }
 
+    /// Makes the agent dormant.
+    ///
+    /// # Safety
+    /// Nothing may use the segments, now or later.
+    pub unsafe fn detach(self) {
+        // SAFETY: as the caller vouches.
+        SEGMENTS[..2].iter().for_each(|address| _ = unsafe { sys::call(SHMDT, [address.swap(0, Relaxed)]) });
+    }
+
+    /// Where the segments are.
+    pub fn mappings(self) -> [Range<usize>; 2] {
+        let [published, shared] = [0, 1].map(|index| SEGMENTS[index].load(Relaxed));
+        [published..published + self.published.bytes.load(Relaxed) as usize, shared..shared + size_of::<Shared>()]
+    }
+
     /// The link, unless the agent is dormant.
     #[inline]
     pub fn get() -> Option<Self> {
         let [published, shared] = [0, 1].map(|index| SEGMENTS[index].load(Acquire));
-        // SAFETY: the segments are never detached, and start with these records, which hold only atomics.
+        // SAFETY: the segments are not detached once they are in use, and start with these records, which hold only atomics.
         unsafe {
             Some(Self { published: (published as *const Published).as_ref()?, shared: &*(shared as *const Shared) })
         }
@@ -67,9 +84,23 @@ impl Link {
         })
     }
 
-    /// Asks for a segment in which the calling thread can count.
-    pub fn ask_for_counters(self) -> Option<u64> {
-        self.ask(Question::ThreadCounters, [crate::process::modules::executable().into(), 0, 0], b"")
+    /// Says that something has failed with `-errno`, unless this process has said so before.
+    pub fn report(self, failure: Question, errno: isize) {
+        static REPORTED: AtomicUsize = AtomicUsize::new(0);
+        let bit = 1 << failure as u32;
+        if REPORTED.fetch_or(bit, Relaxed) & bit == 0 {
+            self.ask(failure, [errno.unsigned_abs() as u64, 0, 0], b"");
+        }
+    }
+
+    /// Has `attach` map a segment for the calling thread to count in, and reports it if there is none.
+    pub fn counter_memory(self, attach: impl FnOnce(usize) -> Result<usize, isize>) -> Option<usize> {
+        let id = self
+            .ask(Question::ThreadCounters, [crate::process::modules::executable().into(), 0, 0], b"")
+            .ok_or(sys::ENOMEM);
+        id.and_then(|id| attach(id as usize - 1))
+            .inspect_err(|&errno| self.report(Question::NoThreadMemory, errno))
+            .ok()
     }
 
     /// Asks a question about the file that is open as `descriptor`.

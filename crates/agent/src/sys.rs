@@ -52,6 +52,14 @@ pub fn id(number: usize) -> u32 {
     unsafe { call(number, []) as u32 }
 }
 
+/// The process's limit on a `resource`.
+pub fn limit(resource: usize) -> usize {
+    let mut limits = [usize::MAX; 2];
+    // SAFETY: the limits outlive the call.
+    unsafe { call(GETRLIMIT, [resource, limits.as_mut_ptr() as usize]) };
+    limits[0]
+}
+
 /// Maps private, zeroed, writable memory: exactly `at`, or anywhere if that is zero. Nothing is replaced.
 pub fn map(at: usize, bytes: usize) -> Result<usize, isize> {
     const PRIVATE_ANONYMOUS_UNRESERVED: usize = 0x4022;
@@ -132,6 +140,22 @@ pub fn futex_wake(word: &AtomicU32) {
     unsafe { call(FUTEX, [word.as_ptr() as usize, 1, 1]) };
 }
 
+/// Makes `mask` the calling thread's blocked signals, and returns those that were.
+pub fn block_signals(mask: u64) -> u64 {
+    const SET_MASK: usize = 2;
+    let mut old = 0;
+    // SAFETY: the masks outlive the call.
+    unsafe { call(RT_SIGPROCMASK, [SET_MASK, &raw const mask as usize, &raw mut old as usize, 8]) };
+    old
+}
+
+/// Runs `work`, for which other threads may wait, so that no handler can hold it up or leave it by `longjmp`.
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    let (old, result) = (block_signals(u64::MAX), work());
+    block_signals(old);
+    result
+}
+
 /// What the kernel has counted of a thread.
 pub struct Usage {
     /// Minor and major.
@@ -174,6 +198,13 @@ impl Status {
 pub struct Descriptor(pub usize);
 
 impl Descriptor {
+    /// Opens `path` to read it.
+    pub fn read(path: &CStr) -> Option<Self> {
+        const CLOSE_ON_EXEC: usize = 0o2000000;
+        // SAFETY: the path is a C string.
+        checked(unsafe { call(OPENAT, [CURRENT_FOLDER, path.as_ptr() as usize, CLOSE_ON_EXEC]) }).ok().map(Self)
+    }
+
     /// Opens `path` only to name it. `path` may be the program's, and so invalid.
     pub fn locate(folder: usize, path: usize) -> Option<Self> {
         const PATH_CLOSE_ON_EXEC: usize = 0o12000000;

@@ -2,16 +2,20 @@
 
 use crate::causal::Causal;
 use crate::link::Link;
+use crate::process::{footprint, retirement};
 use crate::x86_64::locals;
 use crate::x86_64::numbers::{GETTID, MADVISE, SHMDT};
 use crate::{paths, sys};
 use core::cell::Cell;
 use core::ops::Range;
 use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
+use layout::channel::Question;
 use layout::x86_64::PAGE;
 
 /// Handlers of the program that ask for a signal stack and have none run on the agent's, so it is roomy.
 const SIGNAL_STACK_BYTES: usize = 256 << 10;
+
+const MAPPING_BYTES: usize = PAGE as usize + SIGNAL_STACK_BYTES + size_of::<Thread>();
 
 /// In [`Locals::thread`](crate::x86_64::Locals): the thread has ended, or there was no memory for it.
 const WITHOUT: usize = 1;
@@ -46,6 +50,16 @@ pub struct Thread {
 fn all() -> impl Iterator<Item = &'static Thread> {
     // SAFETY: the list holds only mapped `Thread`s, whose links never change.
     core::iter::successors(unsafe { ALL.load(Acquire).as_ref() }, |thread| unsafe { thread.next.get().as_ref() })
+}
+
+/// Where the threads have their memory.
+pub fn mappings(link: Link) -> impl Iterator<Item = Range<usize>> {
+    let counter_bytes = link.published.thread_counter_bytes.load(Relaxed) as usize;
+    all().flat_map(move |thread| {
+        let (start, counters) = (thread.signal_stack().start - PAGE as usize, thread.counters.get());
+        let counters = if counters == 0 { thread.paths.mapping() } else { counters..counters + counter_bytes };
+        [start..start + MAPPING_BYTES, counters, thread.calls.frames.mapping()]
+    })
 }
 
 fn not_forked() -> Option<&'static AtomicBool> {
@@ -92,7 +106,10 @@ impl Thread {
                 thread.in_use.store(inherited.is_some_and(|ours| core::ptr::eq(ours, thread)), Relaxed);
             }
         }
-        let Some(thread) = inherited.or_else(Self::claim) else { return };
+        if retirement::if_over(link) && inherited.is_none() {
+            return;
+        }
+        let Some(thread) = inherited.or_else(|| Self::claim(link)) else { return };
         thread.number.set(link.shared.ledger.threads.fetch_add(1, Relaxed).wrapping_add(1).max(1));
         thread.tid.set(sys::id(GETTID));
         thread.lent.set(false);
@@ -101,22 +118,24 @@ impl Thread {
         crate::work::begin(thread);
         if link.sampling() {
             thread.causal.begin(link, thread, new_process);
-        } else if link.published.times_paths() {
+        } else if link.published.signals_threads() {
             thread.timed.begin();
             thread.causal.start_ticks(link, thread, new_process);
         }
         locals().thread.set(&raw const *thread as usize);
     }
 
-    fn claim() -> Option<&'static Self> {
+    fn claim(link: Link) -> Option<&'static Self> {
         // Only visits are counted in a causal run, and nobody asks whose they are.
-        let may_mix =
-            Link::get().is_some_and(Link::sampling) || all().nth(layout::channel::SEPARATE_THREADS - 1).is_some();
+        let may_mix = link.sampling()
+            || footprint::limit().is_some()
+            || all().nth(layout::channel::SEPARATE_THREADS - 1).is_some();
         let is_free = |thread: &Self| !thread.in_use.load(Relaxed) && (may_mix || thread.counters.get() == 0);
         if let Some(free) = all().find(|thread| is_free(thread) && !thread.in_use.swap(true, Acquire)) {
             return Some(free);
         }
-        let guard = sys::map(0, PAGE as usize + SIGNAL_STACK_BYTES + size_of::<Self>()).ok()?;
+        let guard = footprint::take(MAPPING_BYTES, || sys::map(0, MAPPING_BYTES));
+        let guard = guard.inspect_err(|&errno| link.report(Question::NoThreadMemory, errno)).ok()?;
         let address = (guard + PAGE as usize + SIGNAL_STACK_BYTES) as *mut Self;
         // SAFETY: the memory is new and zeroed, and nothing uses its first page.
         let thread = unsafe {
@@ -142,8 +161,8 @@ impl Thread {
         }
         let parents = self.counters.get();
         if new_process || parents == 0 {
-            let shared = link.ask_for_counters().and_then(|id| sys::attach(id as usize - 1, true).ok());
-            self.counters.set(shared.or_else(|| sys::map(0, bytes).ok()).unwrap_or(parents));
+            let shared = link.counter_memory(|id| footprint::take(bytes, || sys::attach(id, true)));
+            self.counters.set(shared.or_else(|| footprint::take(bytes, || sys::map(0, bytes)).ok()).unwrap_or(parents));
         }
         locals().counters.set(self.counters.get());
         if new_process {
@@ -151,6 +170,7 @@ impl Thread {
             for address in others.chain([parents]).filter(|&address| address != 0 && address != self.counters.get()) {
                 // SAFETY: no thread of this process counts there any more.
                 unsafe { sys::call(SHMDT, [address]) };
+                footprint::give_back(bytes);
             }
         }
     }

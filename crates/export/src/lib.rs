@@ -13,6 +13,7 @@ mod subject;
 mod x86_64;
 
 use profile::Profile;
+use report::text::style::path_word as word;
 use std::path::{Path, PathBuf};
 
 /// Every format.
@@ -78,9 +79,4 @@ pub enum Error {
     Sampled,
     #[error(transparent)]
     Binary(#[from] binary::Error),
-}
-
-/// `path` as one word of a shell command.
-fn word(path: &Path) -> String {
-    report::text::style::command_line([&*path.to_string_lossy()])
 }

@@ -97,6 +97,10 @@ questions! {
     ThreadCounters,
     /// There was no address space for a thread to [count paths](crate::paths) in.
     NoPathMemory,
+    /// A thread got no timer, for this `errno`.
+    NoTimer,
+    /// A thread got no memory for its state or its counts, for this `errno`.
+    NoThreadMemory,
     /// The text names a [marker](crate::work::marker) of this class. The answer is its kind's or counter's number.
     WorkName,
 }

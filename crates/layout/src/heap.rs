@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::crossing::Crossing;
-use crate::island::{Fixup, Origin, Patch};
+use crate::island::{Exit, Fixup, Origin, Patch};
 use crate::x86_64::unwind::Row;
 use core::marker::PhantomData;
 
@@ -18,7 +18,7 @@ macro_rules! plain {
         $(unsafe impl Plain for $record {})*
     };
 }
-plain!(u8, Row, Fixup, Patch, Origin, Crossing, Text, Module);
+plain!(u8, Row, Fixup, Patch, Origin, Exit, Crossing, Text, Module);
 
 /// The bytes that `items` are stored as.
 pub fn bytes_of<T: Plain>(items: &[T]) -> &[u8] {
@@ -60,6 +60,8 @@ impl<T> Span<T> {
 pub struct Text {
     /// Where it starts in the file.
     pub file_offset: u64,
+    /// The file address of the file's first page. It lies above all code if that page is not loaded.
+    pub header: u64,
     /// Its first file address.
     pub start: u32,
     /// The file address after its last.
@@ -88,4 +90,6 @@ pub struct Module {
     pub origins: Span<Origin>,
     /// For the island.
     pub crossings: Span<Crossing>,
+    /// For the island.
+    pub exits: Span<Exit>,
 }

@@ -77,7 +77,7 @@ pub struct Fixup {
     pub reserved: u8,
 }
 
-/// Bytes to write over a module's code: one instruction that leads into the island, and perhaps filler.
+/// Bytes to write over a module's code: exactly one instruction, which leads into the island.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Patch {
@@ -87,7 +87,9 @@ pub struct Patch {
     pub length: u16,
     /// Where in `new` the 32-bit displacement is. The agent adds the island's address minus the load bias.
     /// A short jump to another patch has none, and names bytes past its `length`.
-    pub displacement_at: u16,
+    pub displacement_at: u8,
+    /// Not zero if it cannot be taken out again while threads run.
+    pub stays: u8,
     /// What to write.
     pub new: [u8; 12],
     /// What the file holds there. If memory differs (a breakpoint, another tool), the patch is left out.
@@ -116,6 +118,16 @@ impl Withdrawals {
         let place = self.patches.get(index).filter(|_| index < self.count.load(Acquire))?;
         Some(Location(place.load(Relaxed)))
     }
+}
+
+/// An instruction of a clone that a jump to the original may replace, once the module's patches are out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Exit {
+    /// From the start of the island.
+    pub offset: u32,
+    /// The file address at which to go on.
+    pub address: u32,
 }
 
 /// Maps island code back to the module. An island's origins are sorted by `start`; each holds until the next starts.

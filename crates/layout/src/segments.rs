@@ -24,12 +24,16 @@ pub struct Published {
     pub stage: AtomicU32,
     /// Whether threads sample their stacks and keep a virtual clock.
     pub sampling: AtomicU32,
+    /// The size of this segment.
+    pub bytes: AtomicU64,
     /// The [`Span`] of the agent's own shared object, which it hands on at `exec`.
     pub image: AtomicU64,
     /// How much [counter memory](crate::channel::Question::ThreadCounters) each thread has, if any.
     pub thread_counter_bytes: AtomicU64,
     /// Whether that memory is laid out for [counting paths](crate::paths).
     pub counts_paths: AtomicU32,
+    /// Whether the program may run on after the window.
+    pub closes_early: AtomicU32,
     /// If paths are counted in timed bursts, how many ticks of a thread's timer there are to each. Otherwise zero.
     pub path_round: AtomicU32,
     /// If paths are counted in [`Bursts`](crate::bursts::Bursts), the period and the burst.
@@ -80,9 +84,11 @@ impl Published {
         self.path_round.load(Relaxed) != 0
     }
 
-    /// Whether threads get the sampling signal, whose handler walks their stacks.
+    /// Whether threads get the sampling signal. Its handler walks their stacks or, since clones never call the agent,
+    /// looks out for the end of the window.
     pub fn signals_threads(&self) -> bool {
-        self.sampling.load(Relaxed) != 0 || self.times_paths()
+        let looks_out = self.counts_paths.load(Relaxed) != 0 && self.closes_early.load(Relaxed) != 0;
+        self.sampling.load(Relaxed) != 0 || self.times_paths() || looks_out
     }
 
     /// The agent's shared object.

@@ -7,6 +7,7 @@ pub mod compare;
 pub mod doctor;
 mod input;
 pub mod interrupt;
+pub mod limits;
 pub mod paths;
 pub mod run;
 mod sampling;

@@ -1,7 +1,7 @@
 //! The result of rewriting one file.
 
 use layout::crossing::Crossing;
-use layout::island::{Fixup, Origin, Patch};
+use layout::island::{Exit, Fixup, Origin, Patch};
 
 /// Generated code for one file, and all that the agent needs to install it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub struct Island {
     pub origins: Vec<Origin>,
     /// The ways into the island that need no patch.
     pub crossings: Vec<Crossing>,
+    /// The ways out of its clones.
+    pub exits: Vec<Exit>,
 }
 
 impl Island {

@@ -3,7 +3,7 @@
 use crate::{CountedModule, Island};
 use layout::crossing::Crossing;
 use layout::heap::bytes_of;
-use layout::island::{Fixup, FixupKind, Origin, Patch};
+use layout::island::{Exit, Fixup, FixupKind, Origin, Patch};
 use serde_bytes::Bytes;
 
 /// The inverse of [`unpack`].
@@ -14,6 +14,7 @@ pub fn pack(island: &Island, counted: &CountedModule) -> Vec<u8> {
         bytes_of(&island.patches),
         bytes_of(&island.origins),
         bytes_of(&island.crossings),
+        bytes_of(&island.exits),
     ];
     postcard::to_stdvec(&(arrays.map(Bytes::new), island.eh_frame_hdr, counted)).expect("it is plain data")
 }
@@ -21,7 +22,7 @@ pub fn pack(island: &Island, counted: &CountedModule) -> Vec<u8> {
 /// What [`pack`] was given, unless `packed` is something else.
 pub fn unpack(packed: &[u8]) -> Option<(Island, CountedModule)> {
     use FixupKind::*;
-    let ([bytes, fixups, patches, origins, crossings], eh_frame_hdr, counted): ([&Bytes; 5], _, _) =
+    let ([bytes, fixups, patches, origins, crossings, exits], eh_frame_hdr, counted): ([&Bytes; 6], _, _) =
         postcard::from_bytes(packed).ok()?;
     let kinds = [ToModule32, Module64, Hook64, Counter64, ThreadCounters32, FromModule32, Island64];
     let fixup = |&[a, b, c, d, e, f, kind, reserved]: &[u8; size_of::<Fixup>()]| {
@@ -31,7 +32,8 @@ pub fn unpack(packed: &[u8]) -> Option<(Island, CountedModule)> {
     let patch = |bytes: &[u8; size_of::<Patch>()]| Patch {
         address: u32::from_ne_bytes(field(bytes, 0)),
         length: u16::from_ne_bytes(field(bytes, 4)),
-        displacement_at: u16::from_ne_bytes(field(bytes, 6)),
+        displacement_at: bytes[6],
+        stays: bytes[7],
         new: field(bytes, 8),
         old: field(bytes, 20),
     };
@@ -44,7 +46,12 @@ pub fn unpack(packed: &[u8]) -> Option<(Island, CountedModule)> {
         let [length, arrival] = [8, 10].map(|at| u16::from_ne_bytes(field(bytes, at)));
         Crossing { address, offset, length, arrival }
     };
+    let exit = |bytes: &[u8; size_of::<Exit>()]| {
+        let [offset, address] = [0, 4].map(|at| u32::from_ne_bytes(field(bytes, at)));
+        Exit { offset, address }
+    };
     let island = Island {
+        exits: exits.as_chunks().0.iter().map(exit).collect(),
         crossings: crossings.as_chunks().0.iter().map(crossing).collect(),
         bytes: bytes.to_vec(),
         eh_frame_hdr,

@@ -61,13 +61,24 @@ impl Desk {
 
     /// whyprof with these arguments, in the folder.
     pub fn command(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+        self.under_condition(self.whyprof.as_ref(), arguments)
+    }
+
+    /// bash with this `script`, in the folder. `$WHYPROF` is the binary.
+    pub fn shell(&self, script: &str) -> Command {
+        let mut shell = self.under_condition("bash".as_ref(), ["-c", script]);
+        shell.env("WHYPROF", &self.whyprof);
+        shell
+    }
+
+    fn under_condition(&self, program: &OsStr, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
         const NOBODY: u32 = 65534;
-        let mut command = Command::new(&self.whyprof);
+        let mut command = Command::new(program);
         match self.condition {
             Condition::Unprivileged if crate::is_root() => drop(command.uid(NOBODY).gid(NOBODY)),
             Condition::PerfDenied => {
                 command = Command::new(self.folder.path().join("deny_perf"));
-                command.arg(&self.whyprof);
+                command.arg(program);
             }
             _ => {}
         }

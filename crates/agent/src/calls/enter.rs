@@ -3,10 +3,9 @@
 use super::frames::{Frame, TIMED};
 use super::tallies::Place;
 use super::{Context, account};
-use crate::process::modules;
+use crate::process::{modules, retirement};
 use crate::x86_64::calls::{self, Entry};
 use core::sync::atomic::Ordering::Relaxed;
-use layout::Stage;
 use layout::calls::{SITES, flag, treatment};
 
 /// The site of the call by which the agent times its own clock.
@@ -48,7 +47,7 @@ pub fn enter(entry: &mut Entry) -> Option<&'static Frame> {
 impl Context {
     fn may_time(&self, entry: &Entry, place: Place) -> bool {
         let treatment = self.settings.treatments[entry.site % SITES].load(Relaxed);
-        let is_over = self.link.published.stage() == Stage::Over;
+        let is_over = retirement::if_over(self.link);
         if treatment == treatment::LOOK_UP && !is_over {
             self.note_look_up(entry.argument(1));
         }

@@ -4,12 +4,14 @@
 //! One that an exception or `longjmp` left cannot be told from one that a coroutine will resume, and is lost.
 
 use crate::descheduling::Reading;
+use crate::process::footprint;
 use crate::sys;
 use core::cell::Cell;
 use core::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 /// How many frames a thread can have in use or lost.
 const FRAMES: usize = 1 << 15;
+const POOL_BYTES: usize = FRAMES * size_of::<Frame>();
 
 /// One call. While it runs, `rbx` points here. The first four words are named in call frame information.
 #[repr(C)]
@@ -76,10 +78,15 @@ impl Pool {
     #[cold]
     fn fresh(&self) -> Option<*const Frame> {
         if self.memory.get() == 0 {
-            self.memory.set(sys::map(0, FRAMES * size_of::<Frame>()).ok()?);
+            self.memory.set(footprint::take(POOL_BYTES, || sys::map(0, POOL_BYTES)).ok()?);
         }
         let index = self.used.fetch_add(1, Relaxed);
         (index < FRAMES).then(|| (self.memory.get() as *const Frame).wrapping_add(index))
+    }
+
+    /// Where the frames are.
+    pub fn mapping(&self) -> core::ops::Range<usize> {
+        self.memory.get()..self.memory.get() + if self.memory.get() == 0 { 0 } else { POOL_BYTES }
     }
 
     /// Takes back a frame, which a coroutine may have brought from another thread.

@@ -70,7 +70,7 @@ impl Causal {
     /// Stops, before the thread's signal stack goes to another.
     pub fn end(&self) {
         self.stop_ticks();
-        signal::block_all();
+        crate::sys::block_signals(u64::MAX);
     }
 
     #[inline]

@@ -14,11 +14,15 @@ use crate::x86_64::numbers::{TIMER_CREATE, TIMER_DELETE, TIMER_SETTIME};
 use core::cell::Cell;
 use core::sync::atomic::{Ordering::*, fence};
 use layout::Stage;
+use layout::channel::Question;
 use layout::samples::{Activity, CELLS, FRAMES, SIGNAL};
 use layout::x86_64::unwind::Registers;
 
 /// The timer fires at every tick of a kernel with up to 500 of them a second.
 const TIMER_NS: u64 = 2_000_000;
+
+/// A timer that only waits for the end of the window fires this seldom.
+const WATCH_NS: u64 = 50_000_000;
 
 /// A signal that comes this soon after a pause was sent during it.
 const BACKLOG_NS: u64 = 30_000;
@@ -47,12 +51,15 @@ impl Sampler {
         self.ticks.set(read_ticks());
         let mut event = [0u32; 16];
         event[2..5].copy_from_slice(&[SIGNAL as u32, NOTIFY_THREAD, thread.tid.get()]);
-        let (mut id, times) = (0u32, [sys::timespec(TIMER_NS), sys::timespec(1)]);
+        let period_ns = if link.sampling() || link.published.times_paths() { TIMER_NS } else { WATCH_NS };
+        let (mut id, times) = (0u32, [sys::timespec(period_ns), sys::timespec(1)]);
         // SAFETY: these are a `sigevent`, a `timer_t` and an `itimerspec`.
         unsafe {
-            if sys::call(TIMER_CREATE, [ThreadClock::Ticks as usize, event.as_ptr() as usize, &raw mut id as usize])
-                == 0
-            {
+            let result =
+                sys::call(TIMER_CREATE, [ThreadClock::Ticks as usize, event.as_ptr() as usize, &raw mut id as usize]);
+            if result != 0 {
+                link.report(Question::NoTimer, result);
+            } else {
                 self.timer.set(id as usize + 1);
                 sys::call(TIMER_SETTIME, [id as usize, 0, times.as_ptr() as usize]);
             }
@@ -84,7 +91,7 @@ pub fn on_signal(activity: Activity, context: u64) {
     match link.published.stage() {
         // The time before the window must not be booked in it.
         Stage::Waiting => return causal.clock.begin(link),
-        Stage::Over => return causal.sampler.stop(),
+        Stage::Over => return,
         Stage::Measuring => {}
     }
     // SAFETY: the kernel passed a `ucontext_t`.

@@ -3,6 +3,7 @@
 use super::sample;
 use crate::intercept::Call;
 use crate::link::Link;
+use crate::process::retirement;
 use crate::sys;
 use crate::thread::Thread;
 use crate::x86_64::{self, numbers::*};
@@ -56,10 +57,7 @@ pub fn install() {
 extern "C" fn handle(signal: i32, info: &Info, context: u64) {
     const TIMER: i32 = -2;
     match (info.code, THEIRS[0].load(Relaxed)) {
-        (TIMER, _) => match Link::get().filter(|link| link.published.times_paths()) {
-            Some(link) => crate::paths::on_tick(link, context),
-            None => sample::on_signal(Activity::Tick, context),
-        },
+        (TIMER, _) => Link::get().into_iter().for_each(|link| on_tick(link, context)),
         // POLL_IN to POLL_HUP
         (1..=6, _) => sample::on_signal(Activity::Perf, context),
         (_, IGNORE) => {}
@@ -70,6 +68,18 @@ extern "C" fn handle(signal: i32, info: &Info, context: u64) {
         }
         // SAFETY: it was given as a handler for this signal.
         (_, theirs) => unsafe { core::mem::transmute::<usize, Handler>(theirs)(signal, info, context) },
+    }
+}
+
+fn on_tick(link: Link, context: u64) {
+    let is_over = retirement::if_over(link);
+    if link.published.times_paths() {
+        crate::paths::on_tick(link, context);
+    } else if link.sampling() {
+        sample::on_signal(Activity::Tick, context);
+    }
+    if let Some(thread) = Thread::existing().filter(|_| is_over) {
+        thread.causal.stop_ticks();
     }
 }
 
@@ -90,13 +100,6 @@ pub fn action(call: &Call) -> Option<isize> {
         }
     }
     Some(0)
-}
-
-/// Blocks every signal for the rest of the thread's life, which is one system call.
-pub fn block_all() {
-    const SET_MASK: usize = 2;
-    // SAFETY: the mask outlives the call.
-    unsafe { sys::call(RT_SIGPROCMASK, [SET_MASK, [u64::MAX].as_ptr() as usize, 0, 8]) };
 }
 
 /// Drops the samples that wait behind a mask. They would outlive `execve`, and end a program that has no agent.

@@ -8,6 +8,7 @@ pub use counted::take_turn;
 pub use timed::{Timed, on_tick};
 
 use crate::link::Link;
+use crate::process::footprint;
 use crate::x86_64::numbers::{MADVISE, MMAP, SHMAT};
 use crate::{sys, x86_64};
 use core::cell::Cell;
@@ -31,7 +32,8 @@ pub fn begin_process(link: Link) -> bool {
 
 fn reserve(link: Link) -> Option<usize> {
     const NO_HUGE_PAGES: usize = 15;
-    let start = sys::map(0, BELOW + ABOVE).inspect_err(|_| _ = link.ask(Question::NoPathMemory, [0; 3], b"")).ok()?;
+    let start = footprint::take(BELOW + ABOVE, || sys::map(0, BELOW + ABOVE));
+    let start = start.inspect_err(|&errno| link.report(Question::NoPathMemory, errno)).ok()?;
     for advice in [NO_HUGE_PAGES, DONT_DUMP] {
         // SAFETY: the mapping is the agent's.
         unsafe { sys::call(MADVISE, [start, BELOW + ABOVE, advice]) };
@@ -76,7 +78,13 @@ impl Memory {
         if let base @ 1.. = self.0.take() {
             // SAFETY: no thread of this process has that base.
             unsafe { sys::unmap(base - BELOW, BELOW + ABOVE) };
+            footprint::give_back(BELOW + ABOVE);
         }
+    }
+
+    /// Where it is.
+    pub fn mapping(&self) -> core::ops::Range<usize> {
+        if self.is_own() { self.0.get() - BELOW..self.0.get() + ABOVE } else { 0..0 }
     }
 }
 
@@ -84,11 +92,15 @@ impl Memory {
 fn replace_counters(link: Link, address: usize) {
     const REPLACE: usize = 0o40000;
     const PRIVATE_FIXED_ANONYMOUS_UNRESERVED: usize = 0x4032;
-    let id = link.ask_for_counters();
     // SAFETY: these addresses are the agent's, and each call swaps what is mapped there in one step.
     unsafe {
-        if id.is_none_or(|id| sys::call(SHMAT, [id as usize - 1, address, REPLACE]) as usize != address) {
-            sys::call(MMAP, [address, COUNTER_BYTES, sys::READ_WRITE, PRIVATE_FIXED_ANONYMOUS_UNRESERVED, usize::MAX]);
+        let replace =
+            |number, arguments| footprint::unlocked(COUNTER_BYTES, || sys::checked(sys::call(number, arguments)));
+        if link.counter_memory(|id| replace(SHMAT, [id, address, REPLACE, 0, 0])).is_none() {
+            let _ = replace(
+                MMAP,
+                [address, COUNTER_BYTES, sys::READ_WRITE, PRIVATE_FIXED_ANONYMOUS_UNRESERVED, usize::MAX],
+            );
         }
         sys::call(MADVISE, [address, COUNTER_BYTES, DONT_DUMP]);
     }

@@ -89,7 +89,4 @@ pub fn on_tick(link: Link, context: u64) {
             unsafe { program_counter(context).write(clone) };
         }
     }
-    if stage == Stage::Over {
-        thread.causal.stop_ticks();
-    }
 }

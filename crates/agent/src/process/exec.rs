@@ -53,12 +53,10 @@ fn can_take_agent(link: Link) -> bool {
 
 fn memory_file(bytes: &[u8]) -> Option<Descriptor> {
     const FILE_SIZE: usize = 1;
-    let mut limits = [0usize; 2];
-    // SAFETY: the limits, the name and the bytes outlive the calls.
+    // A write beyond this limit would end the program with `SIGXFSZ`.
+    (bytes.len() <= sys::limit(FILE_SIZE)).then_some(())?;
+    // SAFETY: the name and the bytes outlive the calls.
     unsafe {
-        // A write beyond this limit would end the program with `SIGXFSZ`.
-        sys::call(GETRLIMIT, [FILE_SIZE, limits.as_mut_ptr() as usize]);
-        (bytes.len() <= limits[0]).then_some(())?;
         let file = Descriptor(sys::checked(sys::call(MEMFD_CREATE, [c"whyprof-agent".as_ptr() as usize])).ok()?);
         (sys::call(WRITE, [file.0, bytes.as_ptr() as usize, bytes.len()]) == bytes.len() as isize).then_some(file)
     }

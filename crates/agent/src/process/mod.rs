@@ -2,9 +2,12 @@
 
 mod environment;
 pub(crate) mod exec;
+pub(crate) mod footprint;
 mod island;
 pub(crate) mod loader;
 pub(crate) mod modules;
+mod replacement;
+pub(crate) mod retirement;
 pub mod start;
 pub mod unwinders;
 pub(crate) mod withdrawal;

@@ -7,8 +7,10 @@ use super::{island, loader};
 use crate::intercept::Call;
 use crate::link::Link;
 use crate::sys;
+use crate::thread::Thread;
+use crate::x86_64::numbers::GETPID;
 use core::ops::Range;
-use core::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering::*};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 use layout::channel::Question;
 use layout::heap::{Module, Span};
 
@@ -27,6 +29,8 @@ pub struct Loaded {
 static TABLE: [Loaded; 4096] = unsafe { core::mem::zeroed() };
 static USED: AtomicUsize = AtomicUsize::new(0);
 static CHANGES: AtomicUsize = AtomicUsize::new(0);
+/// The process in which a thread is changing code that runs, or zero. In a forked child that is nobody.
+static CHANGER: AtomicU32 = AtomicU32::new(0);
 
 impl Loaded {
     pub fn bias(&self) -> usize {
@@ -64,6 +68,28 @@ pub fn holding(address: usize) -> Option<(&'static Loaded, &'static Module)> {
 /// Goes up whenever an address changes its meaning.
 pub fn changes() -> usize {
     CHANGES.load(Relaxed)
+}
+
+/// Has `change` alter the code of modules, none of which is unloaded meanwhile, unless another thread is at that.
+pub fn change_code(change: impl FnOnce()) {
+    if Thread::existing().is_some_and(|thread| thread.lent.get()) {
+        return;
+    }
+    let pid = sys::id(GETPID);
+    sys::without_signals(|| {
+        if CHANGER.swap(pid, SeqCst) != pid {
+            change();
+            CHANGER.store(0, Release);
+        }
+    });
+}
+
+/// Waits while another thread may be changing a module that has just been taken off the table.
+fn wait_for_change() {
+    core::sync::atomic::fence(SeqCst);
+    while matches!(CHANGER.load(Acquire), pid @ 1.. if pid == sys::id(GETPID)) {
+        sys::sleep(100_000);
+    }
 }
 
 fn module_of(link: Link, answer: u64) -> Option<&'static Module> {
@@ -120,6 +146,7 @@ pub fn unmap(call: &Call) -> isize {
     let gone = call.arguments[0]..call.arguments[0].saturating_add(call.arguments[1]);
     for (entry, _) in all().filter(|(entry, _)| gone.contains(&entry.text().start)) {
         entry.module.store(core::ptr::null_mut(), Release);
+        wait_for_change();
         CHANGES.fetch_add(1, Relaxed);
         crate::paths::redirect::forget();
         // SAFETY: only the module's code leads into its island.

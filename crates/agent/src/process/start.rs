@@ -7,6 +7,7 @@ use crate::sys::{self, Descriptor};
 use crate::{paths, thread};
 use core::ffi::c_char;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use layout::Stage;
 use layout::channel::Question;
 
 /// glibc passes constructors the arguments of `main`.
@@ -31,8 +32,9 @@ pub unsafe extern "C" fn start(_: i32, arguments: *const *const c_char, environm
     unsafe { Environment::conceal(environment) };
     drop(directions.descriptor.map(Descriptor));
     let Some(link) = Link::attach(directions.segments) else { return };
-    if !paths::begin_process(link) {
-        return;
+    if link.published.stage() == Stage::Over || !paths::begin_process(link) {
+        // SAFETY: nothing has been installed.
+        return unsafe { link.detach() };
     }
     for (index, object) in loader::objects().enumerate() {
         if let Some(answer) = introduce(link, object, index == 0, name) {

@@ -6,24 +6,23 @@
 use super::modules;
 use crate::link::Link;
 use crate::{sys, x86_64};
-use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
+use core::sync::atomic::{AtomicUsize, Ordering::*};
 use layout::Location;
 use layout::x86_64::{CACHE_LINE, PAGE};
 
 /// How many of the withdrawals this process has dealt with.
 static DONE: AtomicUsize = AtomicUsize::new(0);
-/// A thread is at it. Another would take away the right to write from under it.
-static CLAIMED: AtomicBool = AtomicBool::new(false);
 
 /// Carries out the withdrawals that are new to this process.
 pub fn catch_up(link: Link) {
     let next = || link.published.withdrawals.get(DONE.load(Relaxed));
-    if next().is_some() && !CLAIMED.swap(true, Acquire) {
-        while let Some(location) = next() {
-            withdraw(link, location);
-            DONE.fetch_add(1, Relaxed);
-        }
-        CLAIMED.store(false, Release);
+    if next().is_some() {
+        modules::change_code(|| {
+            while let Some(location) = next() {
+                withdraw(link, location);
+                DONE.fetch_add(1, Relaxed);
+            }
+        });
     }
 }
 

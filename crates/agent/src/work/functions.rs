@@ -3,6 +3,7 @@
 use super::Context;
 use crate::calls::frames::Frame;
 use crate::link::Link;
+use crate::process::retirement;
 use crate::thread::Thread;
 use crate::x86_64::calls::{Entry, is_trampoline};
 use crate::x86_64::work::increase;
@@ -60,7 +61,7 @@ pub(super) fn lose(item: &Item) {
 /// The call's frame, if the agent is to see it return.
 #[inline]
 pub(crate) fn enter(entry: &Entry) -> Option<&'static Frame> {
-    let thread = Thread::current(Link::get()?)?;
+    let thread = Thread::current(Link::get().filter(|&link| !retirement::if_over(link))?)?;
     let (context, site, calls) = (Context::current()?, entry.site as u32, &thread.work.calls);
     let allocates = site >= site::SIZE_ARGUMENT && entry.sp() >= calls.allocating.get() && context.allocate(entry);
     let kind = Some(site as u16).filter(|&kind| kind != 0 && context.count(kind).is_some());

@@ -50,6 +50,12 @@ pub unsafe fn flip_bits(address: usize, bits: u64) {
     unsafe { asm!("lock xor [{}], {}", in(reg) address, in(reg) bits, options(nostack)) };
 }
 
+/// A jump that is to stand at `address` and lead to `target`, which is within its reach.
+pub fn jump(address: usize, target: usize) -> [u8; 5] {
+    let [a, b, c, d] = (target.wrapping_sub(address + 5) as u32).to_le_bytes();
+    [0xe9, a, b, c, d]
+}
+
 /// Ends the process with `SIGILL`.
 #[cfg(preload)]
 pub fn trap() -> ! {

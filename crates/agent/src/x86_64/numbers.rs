@@ -1,5 +1,6 @@
 //! The numbers of the system calls that the agent makes.
 
+pub const READ: usize = 0;
 pub const WRITE: usize = 1;
 pub const CLOSE: usize = 3;
 pub const FSTAT: usize = 5;
@@ -9,6 +10,8 @@ pub const MUNMAP: usize = 11;
 pub const RT_SIGACTION: usize = 13;
 pub const RT_SIGPROCMASK: usize = 14;
 pub const ACCESS: usize = 21;
+pub const MREMAP: usize = 25;
+pub const MSYNC: usize = 26;
 pub const MADVISE: usize = 28;
 pub const SHMAT: usize = 30;
 pub const SHMCTL: usize = 31;
@@ -26,6 +29,10 @@ pub const GETEUID: usize = 107;
 pub const GETEGID: usize = 108;
 pub const RT_SIGTIMEDWAIT: usize = 128;
 pub const SIGALTSTACK: usize = 131;
+pub const MLOCK: usize = 149;
+pub const MUNLOCK: usize = 150;
+pub const MLOCKALL: usize = 151;
+pub const MUNLOCKALL: usize = 152;
 pub const PRCTL: usize = 157;
 pub const ARCH_PRCTL: usize = 158;
 pub const GETTID: usize = 186;
@@ -38,4 +45,5 @@ pub const CLOCK_GETTIME: usize = 228;
 pub const OPENAT: usize = 257;
 pub const PERF_EVENT_OPEN: usize = 298;
 pub const MEMFD_CREATE: usize = 319;
+pub const MLOCK2: usize = 325;
 pub const CLONE3: usize = 435;

@@ -15,6 +15,10 @@ pub enum Role {
     Map,
     /// In the loader, it may remove a module.
     Unmap,
+    /// It would lock the agent's memory too.
+    LockAll,
+    /// It undoes that.
+    UnlockAll,
     /// It may take the sampling signal.
     SignalAction,
     /// It may see or replace the agent's signal stack.
@@ -69,6 +73,8 @@ impl Role {
             322 => Self::ExecAt,
             9 => Self::Map,
             11 => Self::Unmap,
+            151 => Self::LockAll,
+            152 => Self::UnlockAll,
             13 => Self::SignalAction,
             131 => Self::SignalStack,
             202 => Self::Futex,
@@ -96,7 +102,7 @@ impl Role {
     pub fn is_intercepted(self, in_loader: bool, sampling: bool, signalled: bool) -> bool {
         match self {
             Self::Map | Self::Unmap => in_loader,
-            Self::Clone | Self::ExitThread | Self::Exec | Self::ExecAt => true,
+            Self::Clone | Self::ExitThread | Self::Exec | Self::ExecAt | Self::LockAll | Self::UnlockAll => true,
             Self::SignalAction | Self::SignalStack => signalled && !in_loader,
             Self::Futex | Self::Blocking(_) => sampling && !in_loader,
         }

@@ -110,6 +110,8 @@ pub struct Events {
     /// `None` where perf is denied. A program that ends before any thread's verdict is spared the measuring.
     cost: LazyCell<Option<SampleCost>>,
     threads: HashMap<u32, Thread>,
+    /// Each takes a descriptor.
+    most: usize,
     random: StdRng,
     swept: Instant,
     resting: bool,
@@ -120,6 +122,7 @@ impl Events {
         Self {
             cost: LazyCell::new(|| SampleCost::measure().ok()),
             threads: HashMap::new(),
+            most: MOST_EVENTS.min(crate::limits::spare_descriptors()),
             random: StdRng::seed_from_u64(seed),
             swept: Instant::now(),
             resting: false,
@@ -128,8 +131,8 @@ impl Events {
 
     /// The running time that a sample stands for. Every sample helps to tell whether its thread is worth an event.
     pub fn weigh(&mut self, raw: &Raw, state: &State) -> u64 {
-        let has_room = self.threads.len() < MOST_EVENTS
-            || self.threads.values().filter(|it| it.event.is_some()).count() < MOST_EVENTS;
+        let has_room =
+            self.threads.len() < self.most || self.threads.values().filter(|it| it.event.is_some()).count() < self.most;
         let (first_ran_ns, judged) = (raw.ran_ns, (raw.ran_ns, raw.blocks));
         let new = || Thread { event: None, first_ran_ns, ticked_ns: 0, aliased: false, judged, seen: self.swept };
         let thread = self.threads.entry(raw.thread).or_insert_with(new);

@@ -35,8 +35,10 @@ impl Pool {
         let is_free = |block: &Block| block.given_to != pid && block.segment.users() == 0 && !lives(block.given_to);
         let free = blocks.iter().position(|block| block.launcher == launcher && is_free(block));
         let alike = blocks.iter().filter(|block| block.launcher == launcher).count();
-        let segment = match free.filter(|_| alike >= layout::channel::SEPARATE_THREADS) {
+        let has_room = (blocks.len() + 1) * self.bytes <= crate::limits::address_space() / 2;
+        let segment = match free.filter(|_| alike >= layout::channel::SEPARATE_THREADS || !has_room) {
             Some(index) => blocks.swap_remove(index).segment,
+            None if !has_room => return Err(io::ErrorKind::OutOfMemory.into()),
             None => Segment::new(self.bytes, true)?.into(),
         };
         group.inspect(|&group| segment.admit(group));

@@ -4,16 +4,12 @@ use crate::sys::segment::Segment;
 use anyhow::{Result, ensure};
 use layout::Published;
 use layout::heap::{Plain, Span, bytes_of};
-use rustix::process::{Resource, getrlimit};
 use std::sync::Arc;
 
 /// The size of the published segment. It takes address space in the program, so it yields to `ulimit -v`.
-/// Clones need room. Without them it is smaller, because `mlockall` makes all of it resident.
+/// Clones need more room.
 pub fn capacity(has_clones: bool) -> usize {
-    getrlimit(Resource::As)
-        .current
-        .map_or(usize::MAX, |limit| limit as usize / 16)
-        .clamp(8 << 20, if has_clones { 1 << 30 } else { 192 << 20 })
+    (crate::limits::address_space() / 16).clamp(8 << 20, if has_clones { 1 << 30 } else { 192 << 20 })
 }
 
 pub struct Heap {

@@ -61,6 +61,8 @@ pub struct Running {
     child: Child,
     /// Readable once the child has ended. Without it the end is noticed at the next look.
     ended: Option<OwnedFd>,
+    /// The child has ended, and what it left running is measured on.
+    follows: bool,
     window: Window,
     started: Instant,
     arrivals_before: u64,
@@ -85,6 +87,7 @@ impl Session {
         interrupt::watch();
         let first_stage = if window.delay.is_zero() { Stage::Measuring } else { Stage::Waiting };
         self.published().stage.store(first_stage as u32, Relaxed);
+        self.published().closes_early.store(window.duration.is_some().into(), Relaxed);
         let (arrivals_before, started) = (self.arrivals.load(Relaxed), Instant::now());
         let child = sys::exec::spawn(&program.path, &program.words, environment)
             .map_err(|error| command::Error::NotRunnable(program.path.clone(), error.to_string()))?;
@@ -93,6 +96,7 @@ impl Session {
             state: self.state.clone(),
             ended: pidfd_open(Pid::from_child(&child), PidfdFlags::empty()).ok(),
             child,
+            follows: false,
             window,
             started,
             arrivals_before,
@@ -103,13 +107,15 @@ impl Session {
 
 impl Running {
     /// Waits for `time`, or less if something happens, and returns the stage that the run is in.
-    /// It is over when the program has ended, the window has closed or the user has interrupted.
+    /// It is over when the program has ended, the window has closed or the user has interrupted. A window that has
+    /// an end also waits for the processes that the program leaves running, as a daemon's parent does.
     pub fn watch(&mut self, time: Duration) -> Stage {
         let closes = self.window.duration.map(|duration| self.window.delay.saturating_add(duration));
         let edges = [Some(self.window.delay), closes].into_iter().flatten();
         self.wait(edges.filter_map(|edge| edge.checked_sub(self.started.elapsed())).fold(time, Duration::min));
         let elapsed = self.started.elapsed();
-        let stage = if self.run.exit_status.is_some()
+        self.follows = self.run.exit_status.is_some() && closes.is_some() && self.state.is_in_use();
+        let stage = if (self.run.exit_status.is_some() && !self.follows)
             || interrupt::requested()
             || closes.is_some_and(|closes| elapsed >= closes)
         {
@@ -125,12 +131,16 @@ impl Running {
 
     /// Waits for the program to end, for at most `time`, and passes on a signal that was meant for it.
     fn wait(&mut self, time: Duration) {
-        if self.run.exit_status.is_some() {
+        if !self.runs_on() && !self.follows {
             return;
         }
-        let mut ended: Vec<PollFd> = self.ended.iter().map(|pidfd| PollFd::new(pidfd, PollFlags::IN)).collect();
+        let pidfd = self.ended.iter().filter(|_| self.runs_on());
+        let mut ended: Vec<PollFd> = pidfd.map(|pidfd| PollFd::new(pidfd, PollFlags::IN)).collect();
         let quiet = poll(&mut ended, Timespec::try_from(time).ok().as_ref()) == Ok(0);
         self.run.wall_ns = self.started.elapsed().as_nanos() as u64;
+        if !self.runs_on() {
+            return;
+        }
         if let Some(signal) = interrupt::take_unshared().and_then(Signal::from_named_raw) {
             let _ = kill_process(Pid::from_child(&self.child), signal);
         }
@@ -150,8 +160,8 @@ impl Running {
             );
         } else if self.run.wall_ns < self.window.delay.as_nanos() as u64 {
             self.state.note("The program ended before --delay had passed, so nothing was measured.".into());
-        } else if self.run.exit_status.is_some() && !interrupt::requested() && self.state.has_processes() {
-            self.state.note("The command left processes running. They were measured only until it ended: keep a server in the foreground.".into());
+        } else if !self.runs_on() && !self.follows && !interrupt::requested() && self.state.has_processes() {
+            self.state.note("The command left processes running, which were measured only until it ended. Give --duration to measure a daemon, or keep it in the foreground.".into());
         }
         self.run.clone()
     }

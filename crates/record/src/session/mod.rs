@@ -29,6 +29,7 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 /// The agent's shared object.
 const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libagent.so"));
@@ -65,6 +66,8 @@ pub struct State {
     notes: notes::Notes,
     /// How many programs the agent has started in.
     arrivals: AtomicU64,
+    /// When a process last set out to become a program that the agent has yet to start in.
+    awaited: Mutex<Option<Instant>>,
     preparing_ns: AtomicU64,
     closing: AtomicBool,
 }
@@ -154,6 +157,13 @@ impl State {
         self.shared.users() > 0
     }
 
+    /// The same, or whether one is between two programs.
+    fn is_in_use(&self) -> bool {
+        const LONGEST_EXEC: Duration = Duration::from_secs(1);
+        let awaits = || locked(&self.awaited).is_some_and(|since| since.elapsed() < LONGEST_EXEC);
+        awaits() || self.has_processes() || awaits()
+    }
+
     /// Whether thread `tid` belongs to a process that has the shared segment attached.
     pub fn has_thread(&self, tid: i32) -> bool {
         let id = self.shared.id().to_string();
@@ -175,6 +185,7 @@ pub struct Session {
 impl Session {
     /// Makes the shared memory and starts to serve.
     pub fn open(setup: Setup) -> Result<Self> {
+        crate::limits::check(AGENT.len())?;
         let segment = |bytes, guests_write| {
             Segment::new(bytes, guests_write)
                 .context("cannot make System V shared memory. Check the kernel.shm* sysctls and `ulimit -v`")
@@ -190,11 +201,13 @@ impl Session {
             counters: counters::Pool::new(setup.thread_counter_bytes),
             notes: Default::default(),
             arrivals: AtomicU64::new(0),
+            awaited: Mutex::default(),
             preparing_ns: AtomicU64::new(0),
             closing: AtomicBool::new(false),
         });
         let mut heap = heap::Heap::new(published.clone());
         state.published().image.store(heap.store(AGENT)?.to_bits(), Relaxed);
+        state.published().bytes.store(published.bytes() as u64, Relaxed);
         state.published().sampling.store(setup.sampling.into(), Relaxed);
         state.published().thread_counter_bytes.store(setup.thread_counter_bytes as u64, Relaxed);
         state.published().counts_paths.store(setup.count_paths.is_some().into(), Relaxed);
@@ -203,7 +216,8 @@ impl Session {
             File::from(memfd_create("whyprof-agent", MemfdFlags::CLOEXEC).context("cannot make a memory file")?);
         image.write_all(AGENT).context("cannot write the agent to a memory file")?;
         let service = service::Service::new(state.clone(), modules::Preparer::new(heap, setup));
-        let service = std::thread::Builder::new().name("whyprof-service".into()).spawn(|| service.run())?;
+        let service = std::thread::Builder::new().name("whyprof-service".into()).spawn(|| service.run());
+        let service = service.context("cannot start a thread. Check `ulimit -u` and `ulimit -v`")?;
         Ok(Self { state, image, service: Some(service), _presence: Presence::announce(published) })
     }
 }

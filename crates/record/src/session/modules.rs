@@ -83,6 +83,7 @@ impl Preparer {
             patches: self.heap.store(&island.patches)?,
             origins: self.heap.store(&island.origins)?,
             crossings: self.heap.store(&island.crossings)?,
+            exits: self.heap.store(&island.exits)?,
         };
         locked(&state.modules).push(module);
         self.heap.store(&[published])
@@ -119,10 +120,12 @@ impl Preparer {
 }
 
 fn text_of(elf: &Elf) -> Result<Vec<Text>> {
+    let first = elf.segments().iter().find(|segment| segment.file_offset == 0);
+    let header = first.map_or(u64::MAX, |segment| segment.address.0);
     let pages = |segment: &binary::Segment| {
         let end = segment.address.0.checked_add(segment.file_size)?.checked_next_multiple_of(PAGE)?;
         let start = (segment.address.0 & !(PAGE - 1)).try_into().ok()?;
-        Some(Text { file_offset: segment.file_offset & !(PAGE - 1), start, end: end.try_into().ok()? })
+        Some(Text { file_offset: segment.file_offset & !(PAGE - 1), header, start, end: end.try_into().ok()? })
     };
     let text: Option<Vec<Text>> = elf.segments().iter().filter(|segment| segment.executable).map(pages).collect();
     let text = text.context("its code lies above 4 GiB")?;

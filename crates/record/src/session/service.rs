@@ -1,7 +1,7 @@
 //! The thread that answers the agents' questions. Any of the question may be garbage.
 
 use super::modules::{ModuleKind, Preparer};
-use super::{AGENT, State};
+use super::{AGENT, State, locked};
 use crate::sys;
 use anyhow::{Context, Result};
 use binary::Elf;
@@ -135,6 +135,7 @@ impl Service {
             Question::Vdso => self.provided_module(question, "[vdso]", || sys::exec::vdso().unwrap_or_default()),
             Question::Agent => {
                 state.arrivals.fetch_add(1, Relaxed);
+                *locked(&state.awaited) = None;
                 self.provided_module(question, "[whyprof]", || AGENT.into())
             }
             Question::NotInstalled => {
@@ -149,6 +150,7 @@ impl Service {
                         state.published.admit(group);
                         state.shared.admit(group);
                     }
+                    *locked(&state.awaited) = Some(Instant::now());
                     Ok(1)
                 }
                 Err(unfit) if unfit.runs() => Err(unfit.into()),
@@ -169,9 +171,20 @@ impl Service {
             Question::NoPathMemory => {
                 state.note(
                     "A thread could not reserve 6 GiB of address space, so its paths are missing or miscounted. \
-                     Raise `ulimit -v`, or set the sysctl vm.overcommit_memory to 0."
+                     Raise `ulimit -v` (`ulimit -l` after mlockall), or set the sysctl vm.overcommit_memory to 0."
                         .into(),
                 );
+                Ok(0)
+            }
+            Question::NoTimer | Question::NoThreadMemory => {
+                let why = std::io::Error::from_raw_os_error(request.numbers[0] as i32);
+                let (lack, limits) = match question {
+                    Question::NoTimer => ("timer", "Each takes one of the pending signals that `ulimit -i` allows"),
+                    _ => {
+                        ("memory", "Check `ulimit -v`, `ulimit -l` and the sysctls kernel.shmmni and vm.max_map_count")
+                    }
+                };
+                state.note(format!("Some threads got no {lack}, so what they did is missing: {why}. {limits}."));
                 Ok(0)
             }
             Question::WorkName => {
@@ -180,11 +193,7 @@ impl Service {
             }
             Question::ThreadCounters => {
                 let launcher = Some(request.numbers[0] as u32).filter(|&number| state.launchers().has(number));
-                let id = state
-                    .counters
-                    .give(request.pid, request.guest_group(), launcher)
-                    .context("a thread got no shared memory to count in")?;
-                Ok(id as u64 + 1)
+                Ok(state.counters.give(request.pid, request.guest_group(), launcher).map_or(0, |id| id as u64 + 1))
             }
         }
     }

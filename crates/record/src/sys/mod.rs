@@ -4,6 +4,7 @@
 pub mod counting;
 pub mod exec;
 pub mod launcher;
+pub mod memory;
 pub mod sampling;
 pub mod scheduling;
 pub mod segment;

@@ -39,3 +39,40 @@ pub fn die_of(signal: i32) {
         libc::raise(signal);
     }
 }
+
+/// Has `signal` do nothing to this process. The programs that it starts get the action that it was started with.
+pub fn survive(signal: i32) {
+    extern "C" fn nothing(_: i32) {}
+    // SAFETY: the handler is async-signal-safe.
+    unsafe {
+        if libc::signal(signal, nothing as *const () as usize) == libc::SIG_IGN {
+            libc::signal(signal, libc::SIG_IGN);
+        }
+    }
+}
+
+/// Has `abort`, which is what a failed allocation calls, print `message` and exit with `status`.
+pub fn exit_on_abort(status: u8, message: &'static str) {
+    static LAST_WORDS: OnceLock<(u8, &str)> = OnceLock::new();
+    extern "C" fn exit(_: i32) {
+        let &(status, message) = LAST_WORDS.wait();
+        // SAFETY: the message is that long, and both calls are async-signal-safe.
+        unsafe {
+            libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
+            libc::_exit(status.into());
+        }
+    }
+    LAST_WORDS.get_or_init(|| (status, message));
+    // SAFETY: the handler is async-signal-safe.
+    unsafe { libc::signal(libc::SIGABRT, exit as *const () as usize) };
+}
+
+/// Blocks every signal on the calling thread.
+pub fn leave_to_other_threads() {
+    // SAFETY: zeroes are a valid `sigset_t`, and the calls get valid pointers.
+    unsafe {
+        let mut all = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, std::ptr::null_mut());
+    }
+}

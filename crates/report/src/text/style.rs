@@ -50,6 +50,17 @@ pub fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default()
 }
 
+/// `path` as one word of a shell command, whatever bytes it holds, and never as a flag.
+pub fn path_word(path: &std::path::Path) -> String {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    let bytes = bytes.strip_prefix(b"./").filter(|rest| !matches!(rest, [] | [b'-' | b'/', ..])).unwrap_or(bytes);
+    let lead = if bytes.starts_with(b"-") { "./" } else { "" };
+    match str::from_utf8(bytes) {
+        Ok(text) if plain(text) == text => lead.to_string() + &command_line([text]),
+        _ => format!("{lead}$'{}'", bytes.escape_ascii()),
+    }
+}
+
 /// A borderless table. A heading that starts with `>` marks a column that is aligned to the right.
 /// The cells are made [`plain`], and their text wraps to fit a terminal.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {

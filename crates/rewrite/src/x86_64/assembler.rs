@@ -5,7 +5,7 @@ use super::unwind;
 use crate::Island;
 use iced_x86::{Code, ConditionCode, Decoder, DecoderOptions, Instruction, Register};
 use layout::crossing::{Arrival, Crossing};
-use layout::island::{Fixup, FixupKind, Hook, Origin, Patch};
+use layout::island::{Exit, Fixup, FixupKind, Hook, Origin, Patch};
 use std::collections::HashMap;
 
 /// The bytes below the stack pointer that a function may use without moving it.
@@ -243,9 +243,28 @@ impl Assembler {
         self.push_patch(address, old, &[SHORT_JUMP, target.wrapping_sub(address + 2) as u8], 2);
     }
 
+    /// Notes that the instruction at `offset`, which has room for a jump, finds all as that at `address` would.
+    pub fn note_exit(&mut self, offset: u32, address: u64) {
+        let length = || Decoder::new(64, &self.island.bytes[offset as usize..], DecoderOptions::NONE).decode().len();
+        debug_assert!(length() >= JUMP_LENGTH);
+        self.island.exits.push(Exit { offset, address: address as u32 });
+    }
+
+    /// Has the last patch stay for good.
+    pub fn keep_last_patch(&mut self) {
+        self.island.patches.last_mut().into_iter().for_each(|patch| patch.stays = 1);
+    }
+
+    /// Has the patches so far stay for good, and so drops the exits.
+    pub fn keep_patches(&mut self) {
+        self.island.patches.iter_mut().for_each(|patch| patch.stays = 1);
+        self.island.exits.clear();
+    }
+
     fn push_patch(&mut self, address: u64, old: &[u8], new: &[u8], displacement_at: usize) {
-        let (length, displacement_at) = (new.len() as u16, displacement_at as u16);
-        let mut patch = Patch { address: address as u32, length, displacement_at, new: [0; 12], old: [0; 12] };
+        let (length, displacement_at) = (new.len() as u16, displacement_at as u8);
+        let mut patch =
+            Patch { address: address as u32, length, displacement_at, stays: 0, new: [0; 12], old: [0; 12] };
         patch.old[..new.len()].copy_from_slice(&old[..new.len()]);
         patch.new[..new.len()].copy_from_slice(new);
         self.island.patches.push(patch);
@@ -274,6 +293,7 @@ impl Assembler {
         self.island
             .crossings
             .extend(other.island.crossings.into_iter().map(|it| Crossing { offset: it.offset + base, ..it }));
+        self.island.exits.extend(other.island.exits.into_iter().map(|it| Exit { offset: it.offset + base, ..it }));
         self.literals.extend(other.literals.into_iter().map(|(at, literal)| (at + base, literal)));
         self.branches.extend(other.branches.into_iter().map(|(at, target)| (at + base, target)));
         self.clones.extend(other.clones.into_iter().map(|(address, at)| (address, at + base)));

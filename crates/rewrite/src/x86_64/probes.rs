@@ -112,6 +112,9 @@ impl Probes {
     pub fn emit(&self, text: &Text, calls: &mut Calls, code: &mut Assembler) {
         for (&address, window) in &self.windows {
             code.patch(address, text.bytes_from(address), &[JUMP], code.offset());
+            if self.has_syscall(address..window[window.len() - 1].next_ip(), &[Syscall::Lasting]) {
+                code.keep_last_patch();
+            }
             self.emit_window(text, window, calls, code);
         }
         for (address, branch) in &self.pinned {
@@ -133,10 +136,14 @@ impl Probes {
         Ok(())
     }
 
-    /// Whether the code in `range` must run where it is: it is pinned, or comes back on another stack.
+    /// Whether the code in `range` must run where it is: it is pinned, comes back on another stack, or outlasts clones.
     pub fn must_stay(&self, range: Range<u64>) -> bool {
         self.pinned.range(range.clone()).next().is_some()
-            || self.additions.range(range).any(|(_, additions)| additions.syscall == Some(Syscall::Cloning))
+            || self.has_syscall(range, &[Syscall::Cloning, Syscall::Lasting])
+    }
+
+    fn has_syscall(&self, range: Range<u64>, kinds: &[Syscall]) -> bool {
+        self.additions.range(range).any(|(_, additions)| additions.syscall.is_some_and(|it| kinds.contains(&it)))
     }
 
     /// Drops the windows in `range`, whose clone has their additions.

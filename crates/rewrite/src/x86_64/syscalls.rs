@@ -12,6 +12,8 @@ use layout::island::Hook;
 const SYSCALL: [u8; 2] = [0x0f, 0x05];
 /// `clone`, `fork`, `vfork` and `clone3`.
 const CLONING: [u32; 4] = [56, 57, 58, 435];
+/// The agent's memory outlasts the run, and must never be locked.
+const MLOCKALL: u32 = 151;
 const RT_SIGRETURN: u32 = 15;
 
 /// How a system call is hooked.
@@ -19,7 +21,9 @@ const RT_SIGRETURN: u32 = 15;
 pub enum Syscall {
     /// Offered to [`Hook::Syscall`].
     Plain,
-    /// The same, and followed by [`Hook::Cloned`].
+    /// The same, even once the run is over.
+    Lasting,
+    /// As `Plain`, and followed by [`Hook::Cloned`].
     Cloning,
     /// A branch to `__syscall_cancel_arch`, which goes to [`Hook::CancellableSyscall`] instead.
     Cancellable,
@@ -44,6 +48,7 @@ pub fn hook(text: &Text, probes: &mut Probes, wanted: impl Fn(u32) -> bool) -> V
             let syscall = match number(listing, index) {
                 Some(number) if number == RT_SIGRETURN || !wanted(number) => continue,
                 Some(number) if CLONING.contains(&number) => Syscall::Cloning,
+                Some(MLOCKALL) => Syscall::Lasting,
                 _ => Syscall::Plain,
             };
             match probes.displace(listing, index..=index) {

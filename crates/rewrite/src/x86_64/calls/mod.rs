@@ -89,7 +89,6 @@ fn head(text: &Text, site: &Instruction) -> Vec<u8> {
     if let (Code::Mov_r64_rm64, [prefixes @ .., _, operands, _, _, _, _]) = (site.code(), bytes) {
         return [prefixes, &[0x8d, *operands]].concat(); // lea
     }
-    // A call keeps its return address, by prefixes that mean nothing to it.
-    let (filler, opcode) = if is_call(site) { (0x2e, 0xe8) } else { (0x90, JUMP) };
-    std::iter::repeat_n(filler, bytes.len() - 5).chain([opcode]).collect()
+    // By prefixes that mean nothing to it, it stays one instruction, and a call keeps its return address.
+    std::iter::repeat_n(0x2e, bytes.len() - 5).chain([if is_call(site) { 0xe8 } else { JUMP }]).collect()
 }

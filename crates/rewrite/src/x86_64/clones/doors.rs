@@ -30,6 +30,8 @@ pub fn open(text: &Text, function: &Function, doors: &BTreeMap<u64, u32>, code: 
         let relay = within_reach.find(|&relay| room.take(relay, LONG)).ok_or(Reason::NoRoom)?;
         code.patch_short(address, text.bytes_from(address), relay);
         code.patch(relay, text.bytes_from(relay), &[JUMP], offset);
+        // A thread may stand at the relay, where the original has no instruction.
+        code.keep_patches();
     }
     Ok(())
 }

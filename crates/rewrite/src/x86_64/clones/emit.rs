@@ -196,10 +196,14 @@ impl<'a, 'm> Pass<'a, 'm> {
     fn count(&mut self, count: Count, at: usize, live: Live) -> Result<(), Reason> {
         let slot = if matches!(count, Count::Stored(_)) { Some(self.slot(at)?) } else { None };
         let Emitted { code, references } = &mut self.out;
+        let start = code.offset();
         match self.source.pace {
             Pace::Counted if live.has_flags() => references.push(sampling::count_keeping_flags(code, count, slot)),
             Pace::Counted => self.asides.push((Aside::branch(code, count, slot), at)),
             Pace::Every | Pace::Timed => references.push(counting::count(code, count, live, slot)),
+        }
+        if self.source.pace != Pace::Timed {
+            code.note_exit(start, self.source.function.body.instructions[at].ip());
         }
         Ok(())
     }
