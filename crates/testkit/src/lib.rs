@@ -12,5 +12,5 @@ pub mod ratios;
 pub use browser::Page;
 pub use desk::{Condition, Desk, Said, marked_line};
 pub use fuzz::fuzz;
-pub use packages::{is_root, require};
+pub use packages::{is_root, require, unpack};
 pub use programs::{Folder, awkward, build_member, repository, succeed};

@@ -1,6 +1,6 @@
 //! Installs the Debian packages that a test needs.
 
-use crate::succeed;
+use crate::{Folder, succeed};
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
@@ -18,6 +18,24 @@ pub fn require(packages: &[&str]) {
         succeed(apt().arg("update"));
         succeed(apt().args(["install", "--yes", "--no-install-recommends"]).args(missing));
     }
+}
+
+/// Unpacks `packages` under `folder` and installs only the libraries that they need. This is for servers: installing
+/// one would start it, or have it start at the next boot.
+pub fn unpack(packages: &[&str], folder: &Folder) {
+    if packages.is_empty() {
+        return;
+    }
+    succeed(apt().arg("update"));
+    let relations = succeed(Command::new("apt-cache").env("LC_ALL", "C").arg("depends").args(packages)).stdout;
+    let needed = str::from_utf8(&relations).unwrap().lines().filter_map(|line| line.strip_prefix("  Depends: "));
+    require(&needed.filter(|name| name.starts_with("lib") || name.starts_with("zlib")).collect::<Vec<_>>());
+    let archives = Folder::default();
+    succeed(apt().arg("download").args(packages).current_dir(archives.path()));
+    for archive in std::fs::read_dir(archives.path()).unwrap() {
+        succeed(Command::new("dpkg-deb").arg("--extract").arg(archive.unwrap().path()).arg(folder.path()));
+    }
+    folder.open_to_all();
 }
 
 fn installed(package: &str) -> bool {

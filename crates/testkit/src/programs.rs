@@ -25,13 +25,17 @@ pub struct Folder(tempfile::TempDir);
 
 impl Default for Folder {
     fn default() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        fs::set_permissions(folder.path(), Permissions::from_mode(0o777)).unwrap();
-        Self(folder)
+        let folder = Self(tempfile::tempdir().unwrap());
+        folder.open_to_all();
+        folder
     }
 }
 
 impl Folder {
+    pub(crate) fn open_to_all(&self) {
+        fs::set_permissions(self.path(), Permissions::from_mode(0o777)).unwrap();
+    }
+
     /// Where it is.
     pub fn path(&self) -> &Path {
         self.0.path()
