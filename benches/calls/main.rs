@@ -6,16 +6,16 @@ mod cost;
 mod servers;
 mod study;
 
-use testkit::{Condition, Desk, require};
+use testkit::{Condition, Desk, require, unpack};
 
 const WHYPROF: &str = env!("CARGO_BIN_EXE_whyprof");
 
 type Part = (&'static str, fn(&Desk));
 
 fn main() {
-    require(&["uftrace", "sqlite3", "lua5.4", "python3.11", "ripgrep", "memcached", "libmemcached-tools"]);
-    require(&["nginx-light", "wrk", "redis-server"]);
+    require(&["uftrace", "sqlite3", "lua5.4", "python3.11", "ripgrep", "libmemcached-tools", "wrk", "redis-tools"]);
     let desk = Desk::new(WHYPROF, Condition::AsIs);
+    unpack(&["memcached", "nginx", "redis-server", "redis-tools"], &desk.folder);
     desk.folder.compile("tests/programs/calls/callee.c", &["-shared", "-fPIC"]);
     desk.folder.compile("tests/programs/calls/subject.c", &["-fno-builtin", "callee", "-lm", "-Wl,-rpath,$ORIGIN"]);
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

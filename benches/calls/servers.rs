@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use testkit::{Desk, succeed};
 
-/// In the commands, `PORT` stands for the port.
+/// Its package is unpacked in the desk's folder. In the commands, `PORT` stands for the port.
 pub struct Server {
     pub name: &'static str,
     command: &'static str,
@@ -16,19 +16,19 @@ pub struct Server {
 
 pub const MEMCACHED: Server = Server {
     name: "memcached",
-    command: "memcached -u nobody -t 1 -l 127.0.0.1 -p PORT",
+    command: "usr/bin/memcached -u nobody -t 1 -l 127.0.0.1 -p PORT",
     client: "memcaslap -s 127.0.0.1:PORT -T 1 -c 16 -x 150000",
     rate: "TPS:",
 };
 pub const NGINX: Server = Server {
     name: "nginx",
-    command: "/usr/sbin/nginx -p . -e stderr -c nginx.conf",
+    command: "usr/sbin/nginx -p . -e stderr -c nginx.conf",
     client: "wrk -t 1 -c 16 -d 1s http://127.0.0.1:PORT/nginx.conf",
     rate: "Requests/sec:",
 };
 pub const REDIS: Server = Server {
     name: "Redis",
-    command: "redis-server --bind 127.0.0.1 --port PORT",
+    command: "usr/bin/redis-server --bind 127.0.0.1 --port PORT",
     client: "redis-benchmark -h 127.0.0.1 -p PORT -n 50000 -r 10000 -t set,get,lpush",
     rate: "throughput summary:",
 };

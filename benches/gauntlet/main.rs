@@ -29,7 +29,8 @@ fn main() -> ExitCode {
     for subject in subjects.iter().filter(|it| is_wanted(&it.name, &names[0])) {
         let bench = subject.prepare(&kept);
         let (alone, seconds) = bench.run(&[]);
-        assert!(alone.status == Some(0) && !alone.stdout.is_empty(), "{} fails alone: {alone:?}", subject.name);
+        let runs = alone.status == Some(0) && !alone.stdout.is_empty();
+        assert!(runs, "{} fails alone:\n{}\n{}", subject.name, alone.stderr, alone.stdout);
         println!("{:16}{:10}{seconds:6.1} s", subject.name, "alone");
         for mode in MODES.iter().filter(|mode| is_wanted(mode.name, &names[1])) {
             let (said, seconds) = bench.run(&(mode.arguments)(subject));

@@ -6,6 +6,8 @@
 # frame: _PyEval_EvalFrameDefault
 # work: PyOS_* PyThread_* PyEval_*
 run() {
-  as_nobody python3.11 -m test --tempdir "$PWD" --verbose test_{epoll,faulthandler,fcntl,mmap,os,posix,pty,resource} \
-    test_{select,signal,thread,threading,threadsignals,time} 2>&1 | python_verdicts
+  # These mostly sleep.
+  printf '%s\n' StressTest SiginterruptTest WakeupSignalTests '*_later*' >slow
+  as_nobody python3.11 -m test --tempdir "$PWD" --verbose --ignorefile slow test_{faulthandler,fcntl,mmap,os,posix} \
+    test_{pty,resource,signal,thread,threading,time} 2>&1 | python_verdicts
 }

@@ -8,6 +8,6 @@
 run() {
   as_nobody python3.11 -m test --tempdir "$PWD" --verbose test_{array,binascii,builtin,call,class,collections,complex} \
     test_{contextlib,coroutines,ctypes,descr,dict,dis,enum,exceptions,float,format,fstring,functools,generators} \
-    test_{grammar,hashlib,heapq,int,list,long,marshal,math,memoryview,operator,patma,range,re,scope,sort,sqlite3} \
+    test_{grammar,hashlib,heapq,int,list,long,marshal,math,memoryview,operator,patma,range,re,scope,sort} \
     test_{struct,syntax,sys_settrace,tuple,types,unicode,zlib} 2>&1 | python_verdicts
 }

@@ -2,7 +2,7 @@
 # Go: static, position-independent without libc, and with cgo. Only the C code can be measured.
 # install: golang-go gcc zlib1g-dev
 # unit: libz.so.1 adler32 20000
-# call: libz.so.1 adler32_z 0
+# call: mktemp mkdir 1
 # frame: adler32
 # note: holds Go code
 prepare() {

@@ -3,7 +3,7 @@
 # install: nodejs
 # unit: node uv_spawn 3
 # call: node pthread_create 5-50
-# frame: uv_run
+# frame: v8::internal::Scavenger
 # work: uv_* v8::internal::Heap::* v8::internal::Runtime_*
 # modules: *node* libc.so.6 libstdc++*
 run() { node "$PROGRAMS/busy.js"; }

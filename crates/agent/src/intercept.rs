@@ -2,10 +2,11 @@
 
 use crate::causal::{signal, waits};
 use crate::link::Link;
-use crate::process::{exec, footprint, modules, retirement};
+use crate::process::{confinement, exec, footprint, modules, retirement};
 use crate::thread::Thread;
 use crate::x86_64::numbers::{CLONE, CLONE3, FORK};
 use crate::{sys, x86_64};
+use core::sync::atomic::Ordering::Relaxed;
 use layout::x86_64::syscalls::{Blocking, Role};
 use layout::x86_64::unwind::Registers;
 
@@ -61,6 +62,10 @@ impl Call {
 #[inline]
 pub fn syscall(call: &Call) -> Option<isize> {
     let role = Role::of(call.number.try_into().ok()?)?;
+    // Even a dormant agent must forget a module that goes, or clones would jump into its island.
+    if role == Role::Unmap {
+        return modules::is_by_loader(call).then(|| modules::unmap(call));
+    }
     let link = Link::get()?;
     retirement::if_over(link);
     match role {
@@ -77,7 +82,10 @@ pub fn syscall(call: &Call) -> Option<isize> {
         Role::SignalAction if signalled => signal::action(call),
         Role::SignalStack if signalled => signal::stack(thread, call),
         Role::Map if modules::is_by_loader(call) => Some(modules::map(link, call)),
-        Role::Unmap if modules::is_by_loader(call) => Some(modules::unmap(call)),
+        Role::Confine => {
+            confinement::before(link, call);
+            None
+        }
         Role::Clone | Role::ExitThread | Role::Exec | Role::ExecAt => {
             if sampled {
                 waits::catch_up(link, thread);

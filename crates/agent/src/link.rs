@@ -34,7 +34,12 @@ impl Link {
         Self::get()
     }
 
-    /// Makes the agent dormant.
+    /// Makes the agent dormant in this process. Links that are in use stay valid.
+    pub fn let_go() {
+        SEGMENTS[0].store(0, Release);
+    }
+
+    /// Makes the agent dormant, and gives the segments back.
     ///
     /// # Safety
     /// Nothing may use the segments, now or later.
@@ -45,7 +50,7 @@ impl Link {
 
     /// Where the segments are.
     pub fn mappings(self) -> [Range<usize>; 2] {
-        let [published, shared] = [0, 1].map(|index| SEGMENTS[index].load(Relaxed));
+        let [published, shared] = [&raw const *self.published as usize, &raw const *self.shared as usize];
         [published..published + self.published.bytes.load(Relaxed) as usize, shared..shared + size_of::<Shared>()]
     }
 
@@ -105,6 +110,11 @@ impl Link {
 
     /// Asks a question about the file that is open as `descriptor`.
     pub fn ask_about(self, question: Question, descriptor: usize) -> Option<u64> {
+        self.ask_about_as(question, descriptor, b"")
+    }
+
+    /// The same, for a file that the program knows by the path `alias`.
+    pub fn ask_about_as(self, question: Question, descriptor: usize, alias: &[u8]) -> Option<u64> {
         let status = Status::of(descriptor)?;
         self.exchange(question, [descriptor as u64, status.device, status.inode], |mailbox| {
             let mut name = [0; 48];
@@ -112,7 +122,9 @@ impl Link {
             // SAFETY: the mailbox is this thread's, and has that much room.
             let length =
                 unsafe { sys::call(READLINK, [name.as_ptr() as usize, mailbox.text.as_ptr() as usize, TEXT_BYTES]) };
-            sys::checked(length).ok()
+            let length = sys::checked(length).ok()?;
+            let rest = mailbox.text.iter().skip(length).zip([0].iter().chain(alias));
+            Some(length + rest.map(|(place, &byte)| place.store(byte, Relaxed)).count())
         })
     }
 

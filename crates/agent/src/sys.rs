@@ -2,7 +2,7 @@
 
 use crate::x86_64::{self, numbers::*};
 use core::ffi::CStr;
-use core::sync::atomic::AtomicU32;
+use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use layout::x86_64::PAGE;
 
 pub const EPERM: isize = -1;
@@ -22,12 +22,23 @@ pub const EXECUTE: usize = 4;
 /// The descriptor that stands for the current folder.
 pub const CURRENT_FOLDER: usize = -100isize as usize;
 
+/// Whether the agent must make no system call and not read the cycle counter.
+pub static CONFINED: AtomicBool = AtomicBool::new(false);
+
+/// Has every later [`call`] fail, also in a thread that is in the agent now.
+pub fn refuse_calls() {
+    CONFINED.store(true, Relaxed);
+}
+
 /// Makes a system call with up to six arguments.
 ///
 /// # Safety
 /// The arguments must be valid for the call.
 #[inline]
 pub unsafe fn call<const N: usize>(number: usize, given: [usize; N]) -> isize {
+    if CONFINED.load(Relaxed) {
+        return EPERM;
+    }
     // SAFETY: the caller vouches for the arguments, and the kernel ignores the rest.
     unsafe { x86_64::syscall(number, core::array::from_fn(|index| given.get(index).copied().unwrap_or(0))) }
 }

@@ -67,6 +67,11 @@ fn not_forked() -> Option<&'static AtomicBool> {
     unsafe { NOT_FORKED.load(Relaxed).as_ref() }
 }
 
+/// Deletes the timer of every thread.
+pub fn stop_all_ticks() {
+    all().filter(|thread| thread.in_use.load(Relaxed)).for_each(|thread| thread.causal.stop_ticks());
+}
+
 /// Sets up a new program's first thread.
 pub fn begin_process(link: Link) {
     const WIPE_ON_FORK: usize = 18;

@@ -53,7 +53,7 @@ pub struct Mailbox {
     pub answer: AtomicU64,
     /// How much of `text` counts.
     pub text_length: AtomicU32,
-    /// For a file, its absolute path.
+    /// For a file, its absolute path. A NUL and the path that the program knows it by may follow.
     pub text: [AtomicU8; TEXT_BYTES],
 }
 
@@ -90,6 +90,11 @@ questions! {
     Exec,
     /// The file can take the agent, but is about to be executed without it.
     NotHandedOn,
+    /// The file is the process's executable, which does not use libc. The agent stays dormant.
+    NoLibc,
+    /// The process, whose executable is the file if there is one, is about to forbid what the agent does.
+    /// The answer comes when no perf event is left to signal it.
+    Confined,
     /// The text names a progress point of this Coz kind. The answer is its counter's index plus one.
     ProgressPoint,
     /// A thread of the executable with this number needs memory to count in. The answer is a System V segment's id

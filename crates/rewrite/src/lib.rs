@@ -15,4 +15,4 @@ pub use paths::{CountedFunction, CountedModule, Pace, Selection};
 pub use skipped::{Reason, Skipped};
 pub use x86_64::calls::{Callees, Reach, Stub};
 pub use x86_64::work::Arrival;
-pub use x86_64::{Builder, warm_up};
+pub use x86_64::{Builder, spills_registers, warm_up};

@@ -51,4 +51,7 @@ pub enum Reason {
     /// See [`layout::paths::COUNTER_BYTES`].
     #[error("the other functions have taken all the counters")]
     NoCounters,
+    /// The kernel guards the sequence only at its own address.
+    #[error("its function holds a restartable sequence")]
+    Restartable,
 }

@@ -97,15 +97,32 @@ fn call_frame_information_agrees_with_the_origins() {
 }
 
 #[test]
+fn progress_points_keep_clear_of_targets_that_only_the_whole_function_shows() {
+    let folder = Folder::default();
+    let program = folder.compile("tests/programs/support/hidden_targets.c", &["-rdynamic"]);
+    let elf = Elf::open(&program).unwrap();
+    let targets: Vec<_> = elf.exports().into_iter().filter(|it| it.name.starts_with("hidden_")).collect();
+    assert_eq!(targets.len(), 2);
+    for target in targets {
+        // The instruction before it is short, and starts its range.
+        let mut builder = Builder::new(&elf);
+        let skipped = builder.count_at(&[FileAddress(target.address.0 - 1)], 0);
+        assert_eq!(skipped.first().map(|it| it.reason), Some(Reason::NoRoom), "{}", target.name);
+        assert_eq!(builder.count_at(&[target.address], 0), []);
+    }
+}
+
+#[test]
 fn progress_points_share_windows_and_keep_clear_of_branch_targets() {
     let folder = Folder::default();
     let program = folder.compile("tests/programs/truth/pipeline.c", &[]);
     let (elf, code) = (Elf::open(&program).unwrap(), disassemble(&program));
     let mut builder = Builder::new(&elf);
-    let mut count = |address: u32| builder.count_at(FileAddress(address.into()), 7);
-    let placed = code.iter().filter(|(address, _)| count(*address).is_ok() && count(*address).is_ok()).count();
+    let addresses: Vec<_> = code.iter().map(|&(address, _)| FileAddress(address.into())).collect();
+    builder.count_at(&addresses, 7);
+    let placed = code.len() - builder.count_at(&addresses, 7).len();
     assert!(placed > code.len() / 2, "{placed} of {}", code.len());
-    assert_eq!(count(1).unwrap_err().reason, Reason::NoFunction);
+    assert_eq!(builder.count_at(&[FileAddress(1)], 7)[0].reason, Reason::NoFunction);
     let island = builder.finish();
     assert_patches_are_safe(&island, &code);
     assert!(island.fixups.iter().filter(|fixup| fixup.kind == FixupKind::ThreadCounters32).count() <= placed);

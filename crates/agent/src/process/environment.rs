@@ -44,6 +44,18 @@ impl Environment {
         Some(Directions { segments: [numbers.next()?, numbers.next()?], descriptor: numbers.next() })
     }
 
+    /// The path that `execve` was given.
+    ///
+    /// # Safety
+    /// This must be the environment that the kernel laid out, which the auxiliary vector follows.
+    pub unsafe fn executed_path(self) -> Option<*const c_char> {
+        const AT_EXECFN: usize = 31;
+        let vector = self.0.as_ptr_range().end.wrapping_add(1).cast::<[usize; 2]>();
+        // SAFETY: the entries go on until a null tag.
+        let mut entries = (0..).map(|index| unsafe { *vector.add(index) }).take_while(|entry| entry[0] != 0);
+        entries.find(|entry| entry[0] == AT_EXECFN).map(|entry| entry[1] as _)
+    }
+
     /// Whether the loader will list the program's libraries and not run it, as it does for `ldd`.
     pub fn only_lists_libraries(self) -> bool {
         self.last(b"LD_TRACE_LOADED_OBJECTS=").is_some()

@@ -31,20 +31,25 @@ struct ElfSymbol {
 }
 
 unsafe extern "C" {
-    static _r_debug: Rendezvous;
     static _DYNAMIC: [usize; 2];
 }
 
+fn rendezvous() -> Option<&'static Rendezvous> {
+    // SAFETY: it is null or the loader's record.
+    unsafe { (crate::x86_64::rendezvous() as *const Rendezvous).as_ref() }
+}
+
 /// The loaded objects, the executable first. Only those loaded at start-up are sure to stay.
+/// A program without libc shows none.
 pub fn objects() -> impl Iterator<Item = &'static Object> {
     // SAFETY: the loader keeps the list well formed.
-    core::iter::successors(unsafe { _r_debug.first.as_ref() }, |object| unsafe { object.next.as_ref() })
+    let object = |pointer: *const Object| unsafe { pointer.as_ref() };
+    core::iter::successors(rendezvous().and_then(|it| object(it.first)), move |it| object(it.next))
 }
 
 /// The loader's own load bias.
 pub fn bias() -> usize {
-    // SAFETY: the loader sets it before it relocates anything.
-    unsafe { _r_debug.loader_bias }
+    rendezvous().map_or(0, |it| it.loader_bias)
 }
 
 impl Object {

@@ -1,5 +1,6 @@
 //! Getting into a process, following its modules, and getting into the next.
 
+pub(crate) mod confinement;
 mod environment;
 pub(crate) mod exec;
 pub(crate) mod footprint;

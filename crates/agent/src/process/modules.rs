@@ -13,6 +13,7 @@ use core::ops::Range;
 use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 use layout::channel::Question;
 use layout::heap::{Module, Span};
+use layout::x86_64::unwind::{Cfa, Row};
 
 /// A module in this process.
 pub struct Loaded {
@@ -63,6 +64,16 @@ pub fn executable() -> u32 {
 /// The module whose code or island holds `address`.
 pub fn holding(address: usize) -> Option<(&'static Loaded, &'static Module)> {
     all().find(|(entry, _)| entry.text().contains(&address) || entry.island().contains(&address))
+}
+
+/// Whether a compiler has made the code at `address`, as far as is known. A virtual machine's own has no call frame
+/// information, even where it lies in a file.
+pub fn is_compiled(link: Link, address: usize) -> bool {
+    holding(address).is_some_and(|(entry, module)| {
+        let rows = link.heap(module.rows);
+        let is_described = || Row::find(rows, address.wrapping_sub(entry.bias()) as u32).cfa != Cfa::Unknown;
+        rows.is_empty() || entry.island().contains(&address) || is_described()
+    })
 }
 
 /// Goes up whenever an address changes its meaning.

@@ -5,10 +5,12 @@ use super::{loader, modules};
 use crate::link::Link;
 use crate::sys::{self, Descriptor};
 use crate::{paths, thread};
-use core::ffi::c_char;
+use core::ffi::{CStr, c_char};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use layout::Stage;
 use layout::channel::Question;
+
+const EXECUTABLE: *const c_char = c"/proc/self/exe".as_ptr();
 
 /// glibc passes constructors the arguments of `main`.
 #[cfg_attr(preload, used, unsafe(link_section = ".init_array"))]
@@ -29,33 +31,56 @@ pub unsafe extern "C" fn start(_: i32, arguments: *const *const c_char, environm
     let (directions, name) = unsafe { (Environment::new(environment).directions(), *arguments) };
     let Some(directions) = directions else { return };
     // SAFETY: as above.
-    unsafe { Environment::conceal(environment) };
+    let executed = unsafe {
+        let executed = Environment::new(environment).executed_path();
+        Environment::conceal(environment);
+        executed
+    };
     drop(directions.descriptor.map(Descriptor));
     let Some(link) = Link::attach(directions.segments) else { return };
-    if link.published.stage() == Stage::Over || !paths::begin_process(link) {
+    let has_libc = loader::objects().next().is_some();
+    if !has_libc {
+        // Such a program sets its own thread pointer, so the agent has no thread-local words.
+        Descriptor::locate(sys::CURRENT_FOLDER, EXECUTABLE as usize).map(|it| link.ask_about(Question::NoLibc, it.0));
+    }
+    if !has_libc || link.published.stage() == Stage::Over || !paths::begin_process(link) {
         // SAFETY: nothing has been installed.
         return unsafe { link.detach() };
     }
     for (index, object) in loader::objects().enumerate() {
-        if let Some(answer) = introduce(link, object, index == 0, name) {
+        if let Some(answer) = introduce(link, object, index == 0, [name, executed.unwrap_or(name)]) {
             modules::add(link, answer, object.bias);
         }
     }
     thread::begin_process(link);
 }
 
-/// Asks `record` about an object that was loaded at start-up.
-fn introduce(link: Link, object: &loader::Object, is_executable: bool, name: *const c_char) -> Option<u64> {
+/// Asks `record` about an object that was loaded at start-up. The program may be `name`, or what was `executed`.
+fn introduce(
+    link: Link,
+    object: &loader::Object,
+    is_executable: bool,
+    [name, executed]: [*const c_char; 2],
+) -> Option<u64> {
     let about = |question, path: *const c_char| {
-        link.ask_about(question, Descriptor::locate(sys::CURRENT_FOLDER, path as usize)?.0)
+        // SAFETY: the kernel or the loader has made these strings.
+        let alias = unsafe { CStr::from_ptr(path) }.to_bytes();
+        link.ask_about_as(question, Descriptor::locate(sys::CURRENT_FOLDER, path as usize)?.0, alias)
     };
     let is_loader = |object: &loader::Object| object.bias == loader::bias();
     if is_executable {
         // Under `ld.so ./program`, the kernel's idea of the executable is the loader.
-        let kernels = c"/proc/self/exe".as_ptr();
         let ran_loader =
-            loader::objects().find(|object| is_loader(object)).is_some_and(|it| same_file(it.name, kernels));
-        about(Question::Executable, if ran_loader { name } else { kernels })
+            loader::objects().find(|object| is_loader(object)).is_some_and(|it| same_file(it.name, EXECUTABLE));
+        // What was executed may be a script, or no longer there.
+        let path = if ran_loader {
+            name
+        } else if same_file(executed, EXECUTABLE) {
+            executed
+        } else {
+            EXECUTABLE
+        };
+        about(Question::Executable, path)
     } else if object.is_agent() {
         link.ask(Question::Agent, [0; 3], b"")
     } else if object.defines(c"__vdso_clock_gettime").is_some() {

@@ -3,7 +3,7 @@
 use super::Context;
 use crate::calls::frames::Frame;
 use crate::link::Link;
-use crate::process::retirement;
+use crate::process::{modules, retirement};
 use crate::thread::Thread;
 use crate::x86_64::calls::{Entry, is_trampoline};
 use crate::x86_64::work::increase;
@@ -25,11 +25,24 @@ pub(super) struct Calls {
     losses: Cell<u64>,
     /// Whether a lost frame has returned, as that of a coroutine does.
     resumes: Cell<bool>,
+    /// Return addresses that may be replaced, by a hash.
+    compiled: [Cell<usize>; 512],
 }
 
 impl Calls {
     fn slot(&self, sp: usize) -> &Cell<Option<&'static Frame>> {
         &self.lost[sp / 16 % self.lost.len()]
+    }
+
+    /// Whether the call may return elsewhere. A virtual machine finds its own frames by the return address of the
+    /// function that they called.
+    #[inline]
+    fn may_divert(&self, link: Link, return_address: usize) -> bool {
+        let known = &self.compiled[return_address / 4 % self.compiled.len()];
+        if known.get() != return_address && modules::is_compiled(link, return_address.wrapping_sub(1)) {
+            known.set(return_address);
+        }
+        known.get() == return_address
     }
 
     /// The lost frame whose place on the stack a new call at `sp` takes. Only a coroutine whose stack was copied away
@@ -66,7 +79,7 @@ pub(crate) fn enter(entry: &Entry) -> Option<&'static Frame> {
     let allocates = site >= site::SIZE_ARGUMENT && entry.sp() >= calls.allocating.get() && context.allocate(entry);
     let kind = Some(site as u16).filter(|&kind| kind != 0 && context.count(kind).is_some());
     let may_hook = site & site::COUNT_ONLY == 0 && !context.settings.count_only.load(Relaxed) && !thread.lent.get();
-    (may_hook && (allocates || kind.is_some())).then_some(())?;
+    (may_hook && (allocates || kind.is_some()) && calls.may_divert(context.link, entry.return_address)).then_some(())?;
     context.exclusively(|| {
         let (cfa, is_tail_call) = (entry.cfa()?, is_trampoline(entry.return_address));
         // A tail call has the stack pointer of the call that it continues.

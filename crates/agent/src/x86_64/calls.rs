@@ -170,6 +170,7 @@ global_asm!(
     on_enter = sym on_enter,
     on_leave = sym on_leave,
     tick_address = sym TICK,
+    confined = sym crate::sys::CONFINED,
     default_mxcsr = const DEFAULT_MXCSR,
     empty = const enter::EMPTY,
     watch = const flag::WATCH,

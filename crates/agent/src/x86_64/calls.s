@@ -44,10 +44,12 @@
 
 # The fence keeps the processor from reading the counter before what precedes is done.
 .macro calls_read_cycles field
+    cmp byte ptr [rip + {confined}], 0; jne 9f
     mov [rbx + {spill}], rax; mov [rbx + {spill} + 8], rdx
     lfence; rdtsc
     mov [rbx + \field], eax; mov [rbx + \field + 4], edx
     mov rax, [rbx + {spill}]; mov rdx, [rbx + {spill} + 8]
+9:
 .endm
 
 # Leaves the thread in rcx, or goes to the label if it has none.

@@ -12,6 +12,20 @@ pub use hooks::hook_address;
 
 use core::arch::{asm, global_asm, naked_asm};
 
+/// What a seccomp filter is told of the architecture.
+pub const AUDIT_ARCHITECTURE: u32 = 0xc000_003e;
+
+/// The address of the loader's `_r_debug`, or zero in a program without libc, which does not bring the loader into
+/// scope. The reference is weak so that such a program still starts.
+pub fn rendezvous() -> usize {
+    let address;
+    // SAFETY: the loader has filled that entry of the global offset table.
+    unsafe {
+        asm!(".weak _r_debug", "mov {}, [rip + _r_debug@GOTPCREL]", out(reg) address, options(nostack, readonly, pure));
+    }
+    address
+}
+
 /// Makes a system call. The result is `-errno` on failure.
 ///
 /// # Safety

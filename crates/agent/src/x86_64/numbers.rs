@@ -1,49 +1,62 @@
-//! The numbers of the system calls that the agent makes.
+//! The numbers of system calls.
 
-pub const READ: usize = 0;
-pub const WRITE: usize = 1;
-pub const CLOSE: usize = 3;
-pub const FSTAT: usize = 5;
-pub const MMAP: usize = 9;
-pub const MPROTECT: usize = 10;
-pub const MUNMAP: usize = 11;
-pub const RT_SIGACTION: usize = 13;
-pub const RT_SIGPROCMASK: usize = 14;
-pub const ACCESS: usize = 21;
-pub const MREMAP: usize = 25;
-pub const MSYNC: usize = 26;
-pub const MADVISE: usize = 28;
-pub const SHMAT: usize = 30;
-pub const SHMCTL: usize = 31;
-pub const NANOSLEEP: usize = 35;
-pub const GETPID: usize = 39;
 pub const CLONE: usize = 56;
 pub const FORK: usize = 57;
-pub const SHMDT: usize = 67;
-pub const READLINK: usize = 89;
-pub const GETRLIMIT: usize = 97;
-pub const GETRUSAGE: usize = 98;
-pub const GETUID: usize = 102;
-pub const GETGID: usize = 104;
-pub const GETEUID: usize = 107;
-pub const GETEGID: usize = 108;
-pub const RT_SIGTIMEDWAIT: usize = 128;
-pub const SIGALTSTACK: usize = 131;
-pub const MLOCK: usize = 149;
-pub const MUNLOCK: usize = 150;
-pub const MLOCKALL: usize = 151;
-pub const MUNLOCKALL: usize = 152;
 pub const PRCTL: usize = 157;
-pub const ARCH_PRCTL: usize = 158;
-pub const GETTID: usize = 186;
-pub const TKILL: usize = 200;
-pub const FUTEX: usize = 202;
-pub const TIMER_CREATE: usize = 222;
-pub const TIMER_SETTIME: usize = 223;
-pub const TIMER_DELETE: usize = 226;
-pub const CLOCK_GETTIME: usize = 228;
-pub const OPENAT: usize = 257;
-pub const PERF_EVENT_OPEN: usize = 298;
-pub const MEMFD_CREATE: usize = 319;
-pub const MLOCK2: usize = 325;
 pub const CLONE3: usize = 435;
+
+macro_rules! own {
+    ($($name:ident = $number:literal,)*) => {
+        $(pub const $name: usize = $number;)*
+
+        /// All that the agent makes of its own accord. A seccomp filter is checked against these.
+        pub const OWN: &[usize] = &[$($name),*];
+    };
+}
+
+own! {
+    READ = 0,
+    WRITE = 1,
+    CLOSE = 3,
+    FSTAT = 5,
+    MMAP = 9,
+    MPROTECT = 10,
+    MUNMAP = 11,
+    RT_SIGACTION = 13,
+    RT_SIGPROCMASK = 14,
+    RT_SIGRETURN = 15,
+    ACCESS = 21,
+    MREMAP = 25,
+    MSYNC = 26,
+    MADVISE = 28,
+    SHMAT = 30,
+    SHMCTL = 31,
+    NANOSLEEP = 35,
+    GETPID = 39,
+    SHMDT = 67,
+    READLINK = 89,
+    GETRLIMIT = 97,
+    GETRUSAGE = 98,
+    GETUID = 102,
+    GETGID = 104,
+    GETEUID = 107,
+    GETEGID = 108,
+    RT_SIGTIMEDWAIT = 128,
+    SIGALTSTACK = 131,
+    MLOCK = 149,
+    MUNLOCK = 150,
+    MLOCKALL = 151,
+    MUNLOCKALL = 152,
+    ARCH_PRCTL = 158,
+    GETTID = 186,
+    TKILL = 200,
+    FUTEX = 202,
+    TIMER_CREATE = 222,
+    TIMER_SETTIME = 223,
+    TIMER_DELETE = 226,
+    CLOCK_GETTIME = 228,
+    OPENAT = 257,
+    PERF_EVENT_OPEN = 298,
+    MEMFD_CREATE = 319,
+    MLOCK2 = 325,
+}

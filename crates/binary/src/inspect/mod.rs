@@ -11,6 +11,7 @@ use object::LittleEndian as LE;
 use object::elf::{self, FileType, Machine};
 use object::read::elf::ProgramHeader;
 use rustix::fs::Access;
+use rustix::process::{getgid, getuid};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -22,9 +23,14 @@ const SCRIPT_HEAD: usize = 256;
 
 /// The ELF file that the kernel runs for `command`, if that can take an `LD_PRELOAD` agent.
 pub fn inspect(command: &Path) -> Result<PathBuf, Unfit> {
+    inspect_for(command, getuid().as_raw(), getgid().as_raw())
+}
+
+/// As [`inspect`], when that `user` and `group` run the command.
+pub fn inspect_for(command: &Path, user: u32, group: u32) -> Result<PathBuf, Unfit> {
     let mut path = command.to_owned();
     for _ in 0..=MOST_SCRIPTS {
-        match next_interpreter(&path) {
+        match next_interpreter(&path, (user, group)) {
             Ok(Some(interpreter)) => path = interpreter,
             Ok(None) => return Ok(path),
             Err(cause) if path == command => return Err(cause),
@@ -35,7 +41,7 @@ pub fn inspect(command: &Path) -> Result<PathBuf, Unfit> {
 }
 
 /// The interpreter of a script, or nothing for a fit program.
-fn next_interpreter(path: &Path) -> Result<Option<PathBuf>, Unfit> {
+fn next_interpreter(path: &Path, ids: (u32, u32)) -> Result<Option<PathBuf>, Unfit> {
     let data = sys::map(path).map_err(|cause| Unfit::Unreadable {
         cause,
         executable: path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok(),
@@ -44,7 +50,9 @@ fn next_interpreter(path: &Path) -> Result<Option<PathBuf>, Unfit> {
         [] => Err(Unfit::Empty),
         [b'#', b'!', ..] => interpreter(&data[..data.len().min(SCRIPT_HEAD)]).map(Some),
         [0xef, 0xbb, 0xbf, b'#', b'!', ..] => Err(Unfit::ByteOrderMark),
-        [0x7f, b'E', b'L', b'F', ..] => check_program(path, data).map(|()| None),
+        [0x7f, b'E', b'L', b'F', ..] => {
+            check_program(path, data).and_then(|()| privilege::check(path, ids)).map(|()| None)
+        }
         _ => Err(Unfit::NotAProgram),
     }
 }
@@ -76,8 +84,8 @@ fn check_program(path: &Path, data: Mmap) -> Result<(), Unfit> {
     match loader.transpose().map_err(|_| Unfit::Damaged)?.map(|name| Path::new(OsStr::from_bytes(name))) {
         Some(loader) if !loader.exists() => Err(Unfit::MissingLoader(loader.into())),
         Some(loader) if is_musl_loader(loader) => Err(Unfit::Musl),
-        Some(_) => privilege::check(path),
-        None if program.soname() == Some(x86_64::LOADER) => privilege::check(path),
+        Some(_) => Ok(()),
+        None if program.soname() == Some(x86_64::LOADER) => Ok(()),
         None if is_musl_loader(path) => Err(Unfit::Musl),
         None if kind == elf::ET_EXEC || is_pie(&program) => Err(Unfit::Static),
         None => Err(Unfit::Library),

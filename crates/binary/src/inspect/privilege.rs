@@ -2,19 +2,18 @@
 
 use super::Unfit;
 use rustix::fs::{Mode, StatVfsMountFlags};
-use rustix::process::{getgid, getuid};
 use std::path::Path;
 
-/// Refuses a program that would run with other credentials than the calling user's.
-pub(super) fn check(program: &Path) -> Result<(), Unfit> {
+/// Refuses a program that would run with other credentials than those of `user` and `group`.
+pub(super) fn check(program: &Path, (user, group): (u32, u32)) -> Result<(), Unfit> {
     let Ok(file) = rustix::fs::stat(program) else { return Ok(()) };
     let mode = Mode::from_raw_mode(file.st_mode);
     let may_gain = || rustix::thread::no_new_privs() != Ok(true);
-    let changes_id = (mode.contains(Mode::SUID) && file.st_uid != getuid().as_raw())
-        || (mode.contains(Mode::SGID | Mode::XGRP) && file.st_gid != getgid().as_raw());
+    let changes_id = (mode.contains(Mode::SUID) && file.st_uid != user)
+        || (mode.contains(Mode::SGID | Mode::XGRP) && file.st_gid != group);
     let unfit = if changes_id && may_gain() {
         Unfit::SetId
-    } else if !getuid().is_root() && grants_capabilities(program, may_gain) {
+    } else if user != 0 && grants_capabilities(program, may_gain) {
         Unfit::Capabilities
     } else {
         return Ok(());

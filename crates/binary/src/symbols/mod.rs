@@ -68,6 +68,8 @@ pub struct LineMatch {
 /// makes an answer poorer, never an error.
 pub struct Symbols {
     elf: Arc<Elf>,
+    /// The module's, for functions that have none.
+    name: String,
     problems: Arc<Problems>,
     separate: OnceCell<Option<Arc<Elf>>>,
     table: OnceCell<SymbolTable>,
@@ -81,7 +83,13 @@ impl Symbols {
     /// Reads nothing yet.
     pub fn new(elf: Arc<Elf>) -> Symbols {
         let (problems, separate, table, functions, debug, indirect) = Default::default();
-        Symbols { elf, problems, separate, table, functions, debug, indirect }
+        let name = elf.path().file_name().unwrap_or_default().to_string_lossy().into();
+        Symbols { elf, name, problems, separate, table, functions, debug, indirect }
+    }
+
+    /// Calls the module `name`, and not by its file.
+    pub fn named(self, name: String) -> Symbols {
+        Symbols { name, ..self }
     }
 
     /// The functions that are active at `address`, innermost inlined one first. There is always at least one.
@@ -174,8 +182,7 @@ impl Symbols {
         if let Some(target) = x86_64::stub_target(&self.elf, address.0) {
             return demangle(&String::from_utf8_lossy(target)) + "@plt";
         }
-        let file = self.elf.path().file_name().unwrap_or_default();
-        format!("{}+{:#x}", file.display(), self.elf.function_start(address).unwrap_or(address).0)
+        format!("{}+{:#x}", self.name, self.elf.function_start(address).unwrap_or(address).0)
     }
 
     fn separate(&self) -> Option<&Arc<Elf>> {

@@ -15,6 +15,8 @@ pub enum Role {
     Map,
     /// In the loader, it may remove a module.
     Unmap,
+    /// It may install a seccomp filter.
+    Confine,
     /// It would lock the agent's memory too.
     LockAll,
     /// It undoes that.
@@ -73,6 +75,8 @@ impl Role {
             322 => Self::ExecAt,
             9 => Self::Map,
             11 => Self::Unmap,
+            // prctl, seccomp
+            157 | 317 => Self::Confine,
             151 => Self::LockAll,
             152 => Self::UnlockAll,
             13 => Self::SignalAction,
@@ -102,7 +106,8 @@ impl Role {
     pub fn is_intercepted(self, in_loader: bool, sampling: bool, signalled: bool) -> bool {
         match self {
             Self::Map | Self::Unmap => in_loader,
-            Self::Clone | Self::ExitThread | Self::Exec | Self::ExecAt | Self::LockAll | Self::UnlockAll => true,
+            Self::Clone | Self::ExitThread | Self::Exec | Self::ExecAt => true,
+            Self::Confine | Self::LockAll | Self::UnlockAll => true,
             Self::SignalAction | Self::SignalStack => signalled && !in_loader,
             Self::Futex | Self::Blocking(_) => sampling && !in_loader,
         }

@@ -70,13 +70,16 @@ pub fn by_code<T: Send>(elf: &Elf, functions: Vec<(T, FileAddress)>) -> Vec<T> {
 
 /// What in a module rules out timing any call.
 pub fn forbids_timing(elf: &Elf, exports: &[Export]) -> Option<&'static str> {
-    // Of Boehm's collector, Ruby, Mono, D and JavaScriptCore. A timed call keeps its caller's `rbx` off the stack.
-    const COLLECTORS: [&str; 5] = ["GC_malloc", "rb_gc_mark", "mono_gc_collect", "_d_allocmemory", "JSGarbageCollect"];
+    // Of Boehm's collector, Ruby, Mono, D, GAP and JavaScriptCore. A timed call keeps its caller's `rbx` off the stack.
+    const COLLECTORS: [&str; 6] =
+        ["GC_malloc", "rb_gc_mark", "mono_gc_collect", "_d_allocmemory", "CollectBags", "JSGarbageCollect"];
+    const OILPAN: &str = "_ZN5cppgc";
     const BOEHM_LINKED_IN: &[u8] = b"GC_INITIAL_HEAP_SIZE";
     if elf.soname().is_some_and(|name| name.starts_with("libunwind") && name.ends_with(".so.8")) {
         return Some("an unwinder that cannot pass a timed call");
     }
-    let collects = exports.iter().any(|export| COLLECTORS.contains(&export.name))
-        || memchr::memmem::find(elf.read_only_data(), BOEHM_LINKED_IN).is_some();
+    let collects = exports.iter().any(|export| COLLECTORS.contains(&export.name) || export.name.starts_with(OILPAN))
+        || memchr::memmem::find(elf.read_only_data(), BOEHM_LINKED_IN).is_some()
+        || rewrite::spills_registers(elf).is_some();
     collects.then_some("a garbage collector that searches stacks, and could miss a pointer during a timed call")
 }

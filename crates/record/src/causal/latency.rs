@@ -65,7 +65,7 @@ pub fn instrument(spans: &[LatencyPoints], mut others: Instrument) -> Instrument
         for span in &spans {
             for (place, kind) in span.0.iter().zip([PointKind::Begin, PointKind::End]) {
                 let Some(counter) = state.point(kind, &span.to_string()) else { return };
-                for skipped in entries(place, module).into_iter().filter_map(|at| builder.time_at(at, counter).err()) {
+                for skipped in builder.time_at(&entries(place, module), counter) {
                     state.note(format!(
                         "{place} is not counted in {} at {skipped}. Choose a place nearby.",
                         module.name()

@@ -76,9 +76,9 @@ impl Scope {
 
     pub fn has_module(&self, module: &Module) -> bool {
         let (path, is_executable) = (module.path.to_string_lossy(), module.kind == ModuleKind::Executable);
-        let by_soname = |patterns: &Patterns| module.elf.soname().is_some_and(|name| patterns.match_path(name));
+        let by_name = |patterns: &Patterns| module.names().iter().any(|name| patterns.match_path(name));
         match &self.binaries {
-            Some(patterns) => patterns.match_path(&path) || by_soname(patterns) || self.executables && is_executable,
+            Some(patterns) => patterns.match_path(&path) || by_name(patterns) || self.executables && is_executable,
             None => is_executable || module.kind == ModuleKind::Library && !self.system_libraries.match_path(&path),
         }
     }

@@ -29,11 +29,11 @@ impl Choice {
         Self { modules: modules.into_iter().map(glob).collect(), functions: functions.into_iter().map(glob).collect() }
     }
 
-    /// Whether the paths of `module` are wanted. A library goes by its file name and by its soname.
+    /// Whether the paths of `module` are wanted.
     pub fn has(&mut self, module: &Module) -> bool {
         match &mut self.modules[..] {
             [] => module.kind == ModuleKind::Executable,
-            globs => matches(globs, &[&module.name(), module.elf.soname().unwrap_or(&module.name())]),
+            globs => matches(globs, &module.names()),
         }
     }
 

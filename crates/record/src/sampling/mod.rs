@@ -1,10 +1,12 @@
 //! Receives the agents' samples and gives each its weight.
 
 mod calibration;
+mod closures;
 mod perf;
 mod ring;
 mod stacks;
 
+pub use closures::Closures;
 pub use perf::SampleCost;
 pub use stacks::Stacks;
 
@@ -56,15 +58,30 @@ pub struct Sampler {
     reader: ring::Reader,
     perf: perf::Events,
     calibration: calibration::Calibration,
+    /// In modules, and outside them.
+    running_ns: [u64; 2],
 }
 
 impl Sampler {
     pub fn new(seed: u64) -> Self {
-        Self { reader: Default::default(), calibration: Default::default(), perf: perf::Events::new(seed) }
+        Self {
+            reader: Default::default(),
+            calibration: Default::default(),
+            perf: perf::Events::new(seed),
+            running_ns: [0; 2],
+        }
     }
 
     /// Hands on the samples that have come since the last call.
-    pub fn drain(&mut self, state: &State, mut receive: impl FnMut(&Sample)) {
+    pub fn drain(&mut self, state: &State, receive: impl FnMut(&Sample)) {
+        state.perf_closures.serve(|must_close| {
+            // Samples open events, so they come first.
+            self.read(state, receive);
+            if must_close { self.perf.close_all() } else { self.perf.close_idle() }
+        });
+    }
+
+    fn read(&mut self, state: &State, mut receive: impl FnMut(&Sample)) {
         self.reader.drain(&state.shared().samples, |raw| {
             let running_ns = self.perf.weigh(raw, state);
             let (doing, ns) = match raw.activity {
@@ -75,6 +92,8 @@ impl Sampler {
             };
             if ns > 0 {
                 let ns = if doing.runs() { self.calibration.weigh(raw, ns) } else { ns };
+                self.running_ns[usize::from(raw.frames.first() == Some(&Location::UNKNOWN))] +=
+                    ns * u64::from(doing.runs());
                 receive(&Sample {
                     thread: raw.thread,
                     owner: raw.owner,
@@ -85,7 +104,6 @@ impl Sampler {
                 });
             }
         });
-        self.perf.close_idle();
     }
 
     /// Suspends the perf events, or lets them go on.
@@ -97,6 +115,11 @@ impl Sampler {
     pub fn stop(&mut self, state: &State) {
         self.perf.close_all();
         self.calibration = Default::default();
+        if self.running_ns[1] > self.running_ns[0] / 10 {
+            state.note(
+                "[unknown] is code outside any file, such as a JIT compiler makes. It has no names or callers.".into(),
+            );
+        }
         let (lost, read) = (self.reader.lost, self.reader.read);
         if lost > 10 + read / 100 {
             state.note(format!(

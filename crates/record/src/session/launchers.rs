@@ -13,7 +13,7 @@ const SHELLS: &str = "sh dash bash zsh ksh fish env timeout nice nohup setsid st
     basename dirname readlink realpath uname mkdir mktemp rm touch true";
 const BUILDERS: &str = "make ninja cmake ctest cargo cargo-* rustup";
 const COMPILERS: &str = "rustc rustdoc build-script-* build_script_* rust-lld librustc_driver* libLLVM*-rust-* \
-    cc gcc g++ clang clang++ clang-?? cc1 cc1plus lto1 as collect2 ld ld.* lld mold x86_64-linux-gnu-*";
+    cc c++ gcc g++ clang clang++ clang-?? cc1 cc1plus lto1 as collect2 ld ld.* lld mold x86_64-linux-gnu-*";
 /// The tasks with which Cargo surely goes on to a program.
 const CARGO_TASKS: [&str; 6] = ["run", "r", "test", "t", "bench", "nextest"];
 const SYSTEM_FOLDERS: [&str; 6] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec"];

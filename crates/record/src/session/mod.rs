@@ -69,6 +69,8 @@ pub struct State {
     /// When a process last set out to become a program that the agent has yet to start in.
     awaited: Mutex<Option<Instant>>,
     preparing_ns: AtomicU64,
+    /// Has the sampler close its perf events.
+    pub(crate) perf_closures: crate::sampling::Closures,
     closing: AtomicBool,
 }
 
@@ -203,6 +205,7 @@ impl Session {
             arrivals: AtomicU64::new(0),
             awaited: Mutex::default(),
             preparing_ns: AtomicU64::new(0),
+            perf_closures: Default::default(),
             closing: AtomicBool::new(false),
         });
         let mut heap = heap::Heap::new(published.clone());

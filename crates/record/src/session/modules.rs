@@ -34,13 +34,21 @@ pub struct Module {
     pub path: PathBuf,
     /// Its content.
     pub elf: Arc<Elf>,
+    name: String,
     symbols: Mutex<Symbols>,
 }
 
 impl Module {
-    /// Its file name.
+    /// What reports call it: its file name, or that of the link by which it was first loaded.
     pub fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into()
+        self.name.clone()
+    }
+
+    /// What the user may call it: that, its file name or its soname.
+    pub fn names(&self) -> [&str; 3] {
+        let others = [self.path.file_name().and_then(|name| name.to_str()), self.elf.soname()];
+        let [file, soname] = others.map(|name| name.unwrap_or(&self.name));
+        [&self.name, file, soname]
     }
 
     /// Its symbols and debug information, which are read as they are needed.
@@ -60,18 +68,26 @@ impl Preparer {
     }
 
     /// Numbers the module and publishes what the agent needs for it.
-    pub fn prepare(&mut self, state: &State, kind: ModuleKind, path: &Path, elf: Elf) -> Result<Span<heap::Module>> {
+    pub fn prepare(
+        &mut self,
+        state: &State,
+        kind: ModuleKind,
+        path: &Path,
+        name: String,
+        elf: Elf,
+    ) -> Result<Span<heap::Module>> {
         let text = text_of(&elf)?;
         let elf = Arc::new(elf);
         let number = locked(&state.modules).len() as u32 + 1;
-        let module =
-            Arc::new(Module { number, kind, path: path.into(), symbols: Symbols::new(elf.clone()).into(), elf });
+        let symbols = Symbols::new(elf.clone()).named(name.clone()).into();
+        let module = Arc::new(Module { number, kind, path: path.into(), name, symbols, elf });
         state.launchers().arrive(&module);
         let elf = &*module.elf;
         let (rows, island) = std::thread::scope(|scope| {
             let rows = state.published().signals_threads().then(|| scope.spawn(|| elf.unwind_table()));
-            let island = self.island(state, &module);
-            (rows.and_then(|rows| rows.join().ok()).unwrap_or_default(), island)
+            let (island, wants_rows) = self.island(state, &module);
+            let rows = rows.and_then(|rows| rows.join().ok()).or_else(|| wants_rows.then(|| elf.unwind_table()));
+            (rows.unwrap_or_default(), island)
         });
         let published = heap::Module {
             number,
@@ -89,11 +105,11 @@ impl Preparer {
         self.heap.store(&[published])
     }
 
-    fn island(&mut self, state: &State, module: &Module) -> rewrite::Island {
+    fn island(&mut self, state: &State, module: &Module) -> (rewrite::Island, bool) {
         let mut builder = rewrite::Builder::new(&module.elf);
-        if module.elf.is_go() {
+        if let Some(why) = module.elf.fragility() {
             state.note(format!(
-                "{} holds Go code, whose small stacks have no room for hooks. Its own waits are not seen.",
+                "{} {why}, so it is only sampled. Its own calls, paths and waits are not seen.",
                 module.name()
             ));
         } else if module.kind != ModuleKind::Provided {
@@ -108,14 +124,15 @@ impl Preparer {
                 state.note(format!("{count} system call sites in {name} were left alone, so waits there are not seen. At {address:#x}: {}.", first.reason));
             }
             if state.launchers().leaves_out(module.number) {
-                return builder.finish();
+                return (builder.finish(), false);
             }
             (self.setup.instrument)(module, &mut builder, state);
             if let Some(count_paths) = &mut self.setup.count_paths {
-                return count_paths(module, builder, state);
+                return (count_paths(module, builder, state), false);
             }
         }
-        builder.finish()
+        let wants_rows = builder.has_work_probes();
+        (builder.finish(), wants_rows)
     }
 }
 

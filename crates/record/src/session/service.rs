@@ -5,14 +5,15 @@ use super::{AGENT, State, locked};
 use crate::sys;
 use anyhow::{Context, Result};
 use binary::Elf;
+use layout::Stage;
 use layout::channel::{ANSWERED, ASKED, Channel, FREE, Mailbox, PHASE, Question};
 use profile::causal::PointKind;
 use rustix::process::{getegid, geteuid};
 use rustix::thread::futex;
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::fs::Metadata;
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -38,7 +39,19 @@ struct Request {
 
 impl Request {
     fn path(&self) -> PathBuf {
-        OsString::from_vec(self.text.clone()).into()
+        self.paths().next().unwrap_or(Path::new("")).into()
+    }
+
+    fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.text.split(|&byte| byte == 0).map(|path| Path::new(OsStr::from_bytes(path)))
+    }
+
+    /// The name that the program knows the file by, as `redis-server`. The file's own stands if it only adds to that,
+    /// as `python3.11` does.
+    fn name(&self) -> String {
+        let names = self.paths().filter(|path| !path.starts_with("/proc") && !path.starts_with("/dev/fd"));
+        let names = names.map(|path| path.file_name().unwrap_or_default().to_string_lossy());
+        names.reduce(|own, alias| if own.contains(&*alias) { own } else { alias }).unwrap_or_default().into()
     }
 
     /// A path by which this process can open the very file that the agent has open. The agent's own path fails
@@ -144,7 +157,7 @@ impl Service {
                 state.note(format!("{name} could not be instrumented, so what happens in it is not seen: {why}."));
                 Ok(0)
             }
-            Question::Exec => match binary::inspect(&request.file()?.0) {
+            Question::Exec => match binary::inspect_for(&request.file()?.0, request.user, request.group) {
                 Ok(_) => {
                     if let Some(group) = request.guest_group() {
                         state.published.admit(group);
@@ -160,6 +173,22 @@ impl Service {
                 "it was started where whyprof's agent cannot follow: without /proc, in another IPC namespace, \
                  with effective ids that are not its real ones, or under a low `ulimit -n` or `ulimit -f`"
             ),
+            Question::NoLibc => {
+                state.arrivals.fetch_add(1, Relaxed);
+                anyhow::bail!("it does not use glibc, which whyprof's agent needs")
+            }
+            Question::Confined => {
+                let name = Some(request.name()).filter(|name| !name.is_empty()).unwrap_or("A process".into());
+                state.note(format!(
+                    "{name} entered a seccomp sandbox that may forbid what whyprof does. From then on it was not \
+                     sampled or timed, and its new threads, children and libraries may be missing from the counts. \
+                     Turn its sandbox off to see everything."
+                ));
+                state.perf_closures.request(|| {
+                    state.published().sampling.load(Relaxed) != 0 && state.published().stage() == Stage::Measuring
+                });
+                Ok(1)
+            }
             Question::ProgressPoint => {
                 let kind = PointKind::from_coz(request.numbers[0] as i32)
                     .context("it is a progress point of an unknown kind")?;
@@ -201,19 +230,19 @@ impl Service {
     fn file_module(&mut self, kind: ModuleKind, request: &Request) -> Result<u64> {
         let (openable, found) = request.file()?;
         let identity = [found.dev() as i64, found.ino() as i64, found.size() as i64, found.mtime(), found.mtime_nsec()];
-        self.module(identity, kind, &request.path(), || Elf::open(&openable))
+        self.module(identity, kind, (&request.path(), request.name()), || Elf::open(&openable))
     }
 
     fn provided_module(&mut self, question: Question, name: &str, image: impl Fn() -> Vec<u8>) -> Result<u64> {
-        let name = Path::new(name);
-        self.module([question as i64, 0, 0, 0, 0], ModuleKind::Provided, name, || Elf::from_bytes(name, image()))
+        let (identity, path) = ([question as i64, 0, 0, 0, 0], Path::new(name));
+        self.module(identity, ModuleKind::Provided, (path, name.into()), || Elf::from_bytes(path, image()))
     }
 
     fn module(
         &mut self,
         identity: [i64; 5],
         kind: ModuleKind,
-        path: &Path,
+        (path, name): (&Path, String),
         open: impl Fn() -> Result<Elf, binary::Error>,
     ) -> Result<u64> {
         if let Some(&answer) = self.known.get(&identity) {
@@ -222,7 +251,7 @@ impl Service {
         // A failure is remembered as a no.
         self.known.insert(identity, 0);
         let began = Instant::now();
-        let answer = self.preparer.prepare(&self.state, kind, path, open()?)?.to_bits();
+        let answer = self.preparer.prepare(&self.state, kind, path, name, open()?)?.to_bits();
         self.state.preparing_ns.fetch_add(began.elapsed().as_nanos() as u64, Relaxed);
         self.known.insert(identity, answer);
         Ok(answer)

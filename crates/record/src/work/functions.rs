@@ -29,8 +29,8 @@ pub fn named(elf: &Elf, symbols: &Symbols) -> Vec<(FileAddress, String)> {
 
 /// Whether `pattern` is sought in `module`.
 pub fn reaches(options: &Options, pattern: &Pattern, module: &Module) -> bool {
-    let names = [module.name(), module.elf.soname().unwrap_or_default().into()];
-    let is_runtime = RUNTIME.iter().any(|runtime| names[1].starts_with(runtime));
+    let names = module.names();
+    let is_runtime = RUNTIME.iter().any(|runtime| names[2].starts_with(runtime));
     match module.kind {
         ModuleKind::Loader | ModuleKind::Provided => false,
         _ if options.modules.is_empty() => !(is_runtime && pattern.has_wildcard()),

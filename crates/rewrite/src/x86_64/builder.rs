@@ -31,17 +31,15 @@ impl<'a> Builder<'a> {
         syscalls::hook(&self.text, &mut self.probes, wanted)
     }
 
-    /// Adds one to progress counter number `counter` each time that control passes `address`.
-    /// Asking again for the same address and counter changes nothing.
-    pub fn count_at(&mut self, address: FileAddress, counter: u16) -> Result<(), Skipped> {
-        self.count(address.0, counter).map(drop).map_err(|reason| Skipped { address, reason })
+    /// Adds one to progress counter number `counter` each time that control passes one of `addresses`. Returns those
+    /// that are left out. Asking again for the same address and counter changes nothing.
+    pub fn count_at(&mut self, addresses: &[FileAddress], counter: u16) -> Vec<Skipped> {
+        self.count_all(addresses, counter, |_| {})
     }
 
     /// As [`Builder::count_at`], and has the agent stamp each visit with its virtual time.
-    pub fn time_at(&mut self, address: FileAddress, counter: u16) -> Result<(), Skipped> {
-        let additions = self.count(address.0, counter).map_err(|reason| Skipped { address, reason })?;
-        additions.visits.push(Visited::Numbered(counter));
-        Ok(())
+    pub fn time_at(&mut self, addresses: &[FileAddress], counter: u16) -> Vec<Skipped> {
+        self.count_all(addresses, counter, |additions| additions.visits.push(Visited::Numbered(counter)))
     }
 
     /// Shows the agent each atomic increment, which may be a visit to one of Coz's begin or end points.
@@ -54,9 +52,20 @@ impl<'a> Builder<'a> {
         synchronising::count_spins(&self.text, &mut self.probes);
     }
 
-    fn count(&mut self, address: u64, counter: u16) -> Result<&mut Additions, Reason> {
-        let range = self.text.range_of(address).ok_or(Reason::NoFunction)?;
-        let listing = Listing::of_ranges(&self.text, &[range]).remove(0)?;
+    fn count_all(&mut self, addresses: &[FileAddress], counter: u16, add: impl Fn(&mut Additions)) -> Vec<Skipped> {
+        let mut ranges: Vec<usize> = addresses.iter().filter_map(|address| self.text.range_of(address.0)).collect();
+        ranges.sort_unstable();
+        ranges.dedup();
+        let listings = Listing::complete(&self.text, &ranges);
+        let mut count = |address: u64| {
+            let range = self.text.range_of(address).ok_or(Reason::NoFunction)?;
+            let listing = listings[ranges.partition_point(|&other| other < range)].as_ref().map_err(|&why| why)?;
+            self.count(listing, address, counter).map(&add)
+        };
+        addresses.iter().filter_map(|&address| Some(Skipped { address, reason: count(address.0).err()? })).collect()
+    }
+
+    fn count(&mut self, listing: &Listing, address: u64, counter: u16) -> Result<&mut Additions, Reason> {
         let index = listing.index_of(address).ok_or(Reason::InsideInstruction)?;
         let first = index - (1..=index).rev().take_while(|&at| listing.continues_block(at)).count();
         let last = index + (index + 1..).take_while(|&at| listing.continues_block(at)).count();
@@ -68,7 +77,7 @@ impl<'a> Builder<'a> {
             let roomy = choices.filter(is_roomy).min_by_key(|at| at.abs_diff(index)).ok_or(Reason::UnknownTargets)?;
             choices = roomy..=roomy;
         }
-        let additions = self.probes.displace(&listing, choices)?;
+        let additions = self.probes.displace(listing, choices)?;
         if !additions.counters.contains(&(address, counter)) {
             additions.counters.push((address, counter));
         }
@@ -100,6 +109,11 @@ impl<'a> Builder<'a> {
         });
         let sites = self.calls.sites().filter(|&address| !self.probes.is_displaced(address));
         windows.chain(sites.filter_map(counted)).collect()
+    }
+
+    /// Whether the agent is to see calls of the module's own functions return, and so must know their callers.
+    pub fn has_work_probes(&self) -> bool {
+        self.calls.arrivals.has_work()
     }
 
     /// Generates the code.

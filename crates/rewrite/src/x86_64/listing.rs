@@ -35,6 +35,19 @@ impl Listing {
         listings
     }
 
+    /// As [`Listing::of_ranges`], with the jump tables, labels and landing pads of each whole function, which may have
+    /// several ranges. That takes a survey of the module.
+    pub fn complete(text: &Text, ranges: &[usize]) -> Vec<Result<Self, Reason>> {
+        let mut listings = Self::of_ranges(text, ranges);
+        for (listing, targets) in listings.iter_mut().zip(super::clones::indirect_targets(text, ranges)) {
+            if let Ok(listing) = listing {
+                listing.has_unknown_targets = targets.is_none();
+                targets.into_iter().flatten().for_each(|target| listing.enter(target));
+            }
+        }
+        listings
+    }
+
     /// All but the far branches from other functions.
     fn alone(text: &Text, range: usize) -> Result<Self, Reason> {
         let instructions = text.decode(range)?;

@@ -4,6 +4,7 @@ mod assembler;
 mod builder;
 pub mod calls;
 mod clones;
+mod collectors;
 mod listing;
 mod probes;
 mod scan;
@@ -14,4 +15,5 @@ mod unwind;
 pub mod work;
 
 pub use builder::Builder;
+pub use collectors::spills_registers;
 pub use text::warm_up;

@@ -15,13 +15,14 @@ pub struct Text<'a> {
     pub elf: &'a Elf,
     /// What each FDE covers, sorted.
     pub ranges: Vec<Range<u64>>,
+    restartable: Option<Range<FileAddress>>,
     far_branches: OnceLock<Vec<(u32, u32)>>,
 }
 
 impl<'a> Text<'a> {
     pub fn new(elf: &'a Elf) -> Self {
         let ranges = elf.function_ranges().iter().map(|range| range.start.0..range.end.0).collect();
-        Self { elf, ranges, far_branches: OnceLock::new() }
+        Self { elf, ranges, restartable: elf.restartable_sequences(), far_branches: OnceLock::new() }
     }
 
     /// The file's bytes from `address` to the end of its segment.
@@ -83,7 +84,12 @@ impl<'a> Text<'a> {
                 return Err(Reason::Undecodable);
             }
         }
-        Ok(instructions)
+        let arms_sequence = |records: &Range<FileAddress>| {
+            let operands =
+                instructions.iter().flat_map(|it| [it.memory_displacement64(), it.try_immediate(1).unwrap_or(0)]);
+            operands.map(FileAddress).any(|operand| records.contains(&operand))
+        };
+        if self.restartable.as_ref().is_some_and(arms_sequence) { Err(Reason::Restartable) } else { Ok(instructions) }
     }
 
     /// Everything that looks like a branch or call with a 32-bit displacement to a `wanted` address, as the address

@@ -58,6 +58,11 @@ impl Entries {
         if let [Arrival::Progress(counter)] = arrivals[..] { Some(counter) } else { None }
     }
 
+    /// Whether any function's calls are work items.
+    pub fn has_work(&self) -> bool {
+        self.arrivals.values().flatten().any(|arrival| matches!(arrival, Arrival::Work(_)))
+    }
+
     /// Emits what comes before a displaced `instruction`, if it is the first of a probed function.
     pub fn emit_arrivals(&mut self, instruction: &Instruction, code: &mut Assembler) {
         let Some(arrivals) = self.arrivals.get(&instruction.ip()) else { return };

@@ -127,7 +127,7 @@ pub(super) fn instrument(points: &[ProgressPoint]) -> Instrument {
             let skipped = match point {
                 ProgressPoint::Function(_) => builder
                     .on_arrival(&addresses.iter().map(|&at| (at, Arrival::Progress(counter))).collect::<Vec<_>>()),
-                _ => addresses.iter().filter_map(|&at| builder.count_at(at, counter).err()).collect(),
+                _ => builder.count_at(&addresses, counter),
             };
             for skipped in skipped {
                 state.note(format!("{name} is not counted in {} at {skipped}. Choose a place nearby.", module.name()));

@@ -69,6 +69,18 @@ pub fn emit(text: &Text, probes: &mut Probes, selection: &Selection, code: &mut 
     module
 }
 
+/// For each of `ranges`, where indirect jumps and exceptions may lead in its function, if that is fully understood.
+pub fn indirect_targets(text: &Text, ranges: &[usize]) -> Vec<Option<Vec<u64>>> {
+    let survey = std::cell::LazyCell::new(|| Survey::new(text));
+    let targets = |range| {
+        let body = flow::Body::new(&survey, survey.groups.iter().find(|group| group.ranges.contains(range))?).ok()?;
+        let cases = body.tables.values().flat_map(|table| body.targets_of(table));
+        let targets = cases.chain(body.labels.keys().chain(&body.landing_pads).copied());
+        Some(targets.map(|index| body.instructions[index].ip()).collect())
+    };
+    ranges.iter().map(targets).collect()
+}
+
 fn understand(survey: &Survey, group: &Group, probes: &Probes) -> Result<Function, Reason> {
     if group.ranges.iter().any(|&range| probes.must_stay(survey.text.reach(range))) {
         return Err(Reason::OddLinkage);
