@@ -14,7 +14,7 @@ const RUNS: usize = 3;
 
 fn main() {
     require(&["g++", "llvm", "libc6-dbg"]);
-    let given: Vec<PathBuf> = std::env::args().skip(1).filter(|word| word != "--bench").map(Into::into).collect();
+    let given: Vec<PathBuf> = std::env::args().skip(1).filter(|word| word != "--bench").map(resolve).collect();
     for file in if given.is_empty() { DEFAULT_FILES.map(Into::into).into() } else { given } {
         println!("{}", file.display());
         let rows = Elf::open(&file).unwrap().unwind_table().len();
@@ -25,6 +25,11 @@ fn main() {
             search(&file);
         }
     }
+}
+
+/// The peers would take `/proc/self/exe` for themselves.
+fn resolve(file: String) -> PathBuf {
+    std::fs::canonicalize(&file).expect(&file)
 }
 
 fn symbols(file: &Path) -> Symbols {

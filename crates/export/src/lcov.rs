@@ -116,9 +116,13 @@ impl Coverage<'_> {
     fn lines(&mut self, counted: &[(Instruction, u64)]) {
         let statements = Statements::of(self.symbols, counted.iter().map(|(it, count)| (it.address, *count)));
         let (mut own, mut calls) = (BTreeMap::<Vec<Line>, u64>::new(), BTreeMap::<Vec<Line>, u64>::new());
-        for &(instruction, count) in counted.iter().filter(|(it, _)| it.kind != Kind::Padding) {
+        let chains = counted.iter().filter(|(it, _)| it.kind != Kind::Padding).filter_map(|&(instruction, count)| {
             let chain = self.symbols.origins(instruction.address).into_iter().map(|origin| origin.line);
-            let Some(chain) = chain.collect::<Option<Vec<_>>>().filter(|chain| !chain.is_empty()) else { continue };
+            Some((chain.collect::<Option<Vec<_>>>().filter(|chain| !chain.is_empty())?, count))
+        });
+        let mut chains: Vec<_> = chains.collect();
+        chains.dedup();
+        for (chain, count) in chains {
             let count = statements.bound(&chain[chain.len() - 1], count);
             // A line that holds nothing but an inlined call ran as often as the first of that call's code to run.
             for outer in 1..chain.len() {

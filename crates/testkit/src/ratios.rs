@@ -31,7 +31,7 @@ pub struct Ratio {
 /// Returns the ratio of each but the first. Their output is discarded, and a run that fails is a panic.
 #[track_caller]
 pub fn ratios(runs: usize, commands: &[Invocation]) -> Vec<Ratio> {
-    let benchmark = run(runs, commands, None);
+    let benchmark = run(1, runs, commands, None);
     let baseline_ns = benchmark.summary(0, Metric::Wall).unwrap().median;
     let of = |side, metric| ratio_of(&benchmark, side, metric);
     (1..commands.len())
@@ -42,14 +42,21 @@ pub fn ratios(runs: usize, commands: &[Invocation]) -> Vec<Ratio> {
 /// As [`ratios`], for commands that print a whole number on a line of its own: the ratios of that number.
 #[track_caller]
 pub fn figure_ratios(runs: usize, commands: &[Invocation]) -> Vec<Interval> {
-    let benchmark = run(runs, commands, Some("^[0-9]+$".parse().unwrap()));
+    let benchmark = run(1, runs, commands, Some("^[0-9]+$".parse().unwrap()));
     (1..commands.len()).map(|side| ratio_of(&benchmark, side, Metric::Figure)).collect()
 }
 
+/// The median wall time in nanoseconds, and peak memory in bytes, of so many `runs` without a warm-up.
 #[track_caller]
-fn run(runs: usize, commands: &[Invocation], figure: Option<Figure>) -> Benchmark {
+pub fn cost(runs: usize, command: Invocation) -> [f64; 2] {
+    let benchmark = run(0, runs, &[command], None);
+    [Metric::Wall, Metric::Memory].map(|metric| benchmark.summary(0, metric).unwrap().median)
+}
+
+#[track_caller]
+fn run(warmup: usize, runs: usize, commands: &[Invocation], figure: Option<Figure>) -> Benchmark {
     let side = |command: &Invocation| Contender { name: String::new(), builds: vec![command.clone()], prepare: None };
-    let plan = Plan { warmup: 1, figure, ..Plan::new(commands.iter().map(side).collect(), Rule::fixed(runs)) };
+    let plan = Plan { warmup, figure, ..Plan::new(commands.iter().map(side).collect(), Rule::fixed(runs)) };
     let mut profile = Profile::default();
     let manner = Manner { show_output: false, vary: true, counters: false };
     record::compare::run(&[plan], manner, &mut profile, &mut |_| {}).unwrap();

@@ -2,6 +2,7 @@
 
 use super::file::{Die, Unit};
 use super::lines::Position;
+use super::origins::Declared;
 use crate::spans::Spans;
 use gimli::{DebuggingInformationEntry, UnitOffset};
 use std::ops::Range;
@@ -16,6 +17,7 @@ pub(super) struct Call {
     pub start: u64,
     pub offset: UnitOffset,
     callee: OnceLock<String>,
+    pub declaration: Declared,
 }
 
 impl Call {
@@ -72,7 +74,14 @@ fn scan(
         let site = Position { file: number(gimli::DW_AT_call_file), line: number(gimli::DW_AT_call_line) };
         let parent = open.last().map(|&(index, _)| index);
         open.push((*index, depth));
-        calls.push(Call { parent, site, start: range.start, offset, callee: OnceLock::new() });
+        calls.push(Call {
+            parent,
+            site,
+            start: range.start,
+            offset,
+            callee: OnceLock::new(),
+            declaration: Declared::default(),
+        });
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ use super::file::Die;
 use super::names::LONGEST_CHAIN;
 use crate::Line;
 use gimli::DwAt;
+use std::sync::OnceLock;
 
 /// A function that is active at an address, as its compiler knows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +23,17 @@ pub struct Origin {
 /// gimli has no name for `DW_AT_GNU_discriminator`.
 const DISCRIMINATOR: DwAt = DwAt(0x2136);
 
+/// What the entry of a function or inlined call says: an origin with no line, and the discriminator of the call itself.
+/// It is read once, since every instruction asks.
+#[derive(Default)]
+pub(super) struct Declared(OnceLock<Option<Box<Origin>>>);
+
+impl Declared {
+    fn of(&self, entry: Die) -> Option<&Origin> {
+        self.0.get_or_init(|| entry.origin().map(Box::new)).as_deref()
+    }
+}
+
 impl DebugInfo {
     /// Outermost first.
     pub fn origins(&self, address: u64) -> Option<Vec<Origin>> {
@@ -33,11 +45,12 @@ impl DebugInfo {
         let (mut position, mut discriminator) = (row.position, row.discriminator);
         let (inlines, mut origins) = (function.inlines(entries), Vec::new());
         for call in inlines.active(address).map(|index| &inlines.calls[index]) {
-            let entry = Die { unit: entries, offset: call.offset };
-            origins.push(entry.origin(unit.line(position), discriminator)?);
-            (position, discriminator) = (call.site, entry.number(DISCRIMINATOR));
+            let callee = call.declaration.of(Die { unit: entries, offset: call.offset })?;
+            origins.push(Origin { line: unit.line(position), discriminator, ..callee.clone() });
+            (position, discriminator) = (call.site, callee.discriminator);
         }
-        origins.push(Die { unit: entries, offset: function.offset }.origin(unit.line(position), discriminator)?);
+        let outermost = function.declaration.of(Die { unit: entries, offset: function.offset })?;
+        origins.push(Origin { line: unit.line(position), discriminator, ..outermost.clone() });
         origins.reverse();
         Some(origins)
     }
@@ -51,13 +64,14 @@ impl DebugInfo {
 }
 
 impl Die<'_> {
-    fn origin(self, line: Option<Line>, discriminator: u32) -> Option<Origin> {
+    fn origin(self) -> Option<Origin> {
         let text = |attribute| {
             self.lineage().find_map(|it| it.unit.string(it.unit.raw.entry(it.offset).ok()?.attr_value(attribute)?))
         };
         let names = [gimli::DW_AT_linkage_name, gimli::DW_AT_MIPS_linkage_name, gimli::DW_AT_name];
         let symbol = names.into_iter().find_map(text)?;
-        Some(Origin { symbol, declared_on: self.number(gimli::DW_AT_decl_line), line, discriminator })
+        let [declared_on, discriminator] = [gimli::DW_AT_decl_line, DISCRIMINATOR].map(|it| self.number(it));
+        Some(Origin { symbol, declared_on, line: None, discriminator })
     }
 
     fn number(self, attribute: DwAt) -> u32 {

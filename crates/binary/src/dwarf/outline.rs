@@ -2,6 +2,7 @@
 
 use super::file::Unit;
 use super::inlines::Inlines;
+use super::origins::Declared;
 use crate::spans::Spans;
 use gimli::{DebuggingInformationEntry, UnitOffset};
 use std::ops::Range;
@@ -12,6 +13,7 @@ pub(super) struct Subprogram {
     pub offset: UnitOffset,
     /// The range that it is entered in. Any others hold code that the compiler thinks cold.
     pub main_part: Range<u64>,
+    pub declaration: Declared,
     inlines: OnceLock<Box<Inlines>>,
 }
 
@@ -71,7 +73,12 @@ impl Outline {
             let first = ranges.len();
             ranges.extend(unit.code(unit.raw.die_ranges(&entry)).map(|range| (range, self.functions.len())));
             if let Some((main_part, _)) = ranges.get(first).cloned() {
-                self.functions.push(Subprogram { offset, main_part, inlines: OnceLock::new() });
+                self.functions.push(Subprogram {
+                    offset,
+                    main_part,
+                    declaration: Declared::default(),
+                    inlines: OnceLock::new(),
+                });
             }
         }
         Ok(())

@@ -12,7 +12,7 @@ pub struct Owned<'a> {
     pub time: Time,
     /// By the function at which the stack enters another module.
     pub calls: HashMap<&'a Frame, Time>,
-    /// The time in libraries other than the C library, by the innermost function of theirs.
+    /// The time in libraries other than the C library, by their innermost function or its call of the C library.
     pub inside: HashMap<&'a Frame, Time>,
 }
 
@@ -24,9 +24,9 @@ impl<'a> Owned<'a> {
         if let Some(call) = frames.iter().find(|frame| frame.module != self.module) {
             *self.calls.entry(call).or_default() += time;
         }
-        let inner = frames.iter().rfind(|frame| !frame.module.starts_with("libc.") && !frame.module.starts_with('['));
-        if let Some(inner) = inner.filter(|frame| frame.module != self.module) {
-            *self.inside.entry(inner).or_default() += time;
+        let inner = frames.iter().rposition(|it| !it.module.starts_with("libc.") && !it.module.starts_with('['));
+        if let Some(at) = inner.filter(|&at| frames[at].module != self.module) {
+            *self.inside.entry(frames.get(at + 1).unwrap_or(&frames[at])).or_default() += time;
         }
     }
 }
