@@ -63,19 +63,24 @@ pub fn conclude(destination: &Destination, profile: Profile, last: Running, mist
 
 /// As [`conclude`], with a `summary` of the command's own.
 pub fn conclude_with(
-    summary: impl Fn(&Profile) -> String,
+    summary: impl Fn(&Profile) -> String + Sync,
     destination: &Destination,
     profile: Profile,
     last: Running,
     mistake: Option<anyhow::Error>,
 ) -> u8 {
-    let saved = destination.save(&profile).map_err(anyhow::Error::from);
+    let (saved, own_summary) = rayon::join(|| destination.save(&profile), || summary(&profile));
+    let saved = saved.map_err(anyhow::Error::from);
+    // Freeing a large profile takes longer than exiting.
+    if !last.runs_on() {
+        std::mem::forget(profile);
+    }
     match (&saved, &mistake) {
         (Ok((path, whole)), None) => {
-            let summary = summary(whole.as_ref().unwrap_or(&profile));
+            let summary = whole.as_ref().map_or(own_summary, summary);
             output::tell(&format!("\n{summary}\nThe whole report: whyprof report {}\n", path_word(path)));
         }
-        (Err(_), None) => output::tell(&format!("\n{}\n", summary(&profile))),
+        (Err(_), None) => output::tell(&format!("\n{own_summary}\n")),
         (_, Some(_)) => {}
     }
     let failures: Vec<anyhow::Error> = mistake.into_iter().chain(saved.err()).collect();

@@ -48,6 +48,17 @@ fn nothing_that_version_1_stored_is_lost_in_reading() {
 }
 
 #[test]
+fn nothing_is_lost_in_storing_a_sample_again() {
+    let folder = testkit::Folder::default();
+    for (name, ..) in SAMPLES {
+        let profile = profile::file::read(&sample(name)).unwrap();
+        let (path, _) =
+            profile::file::Destination::new(None, false, folder.path(), name).unwrap().save(&profile).unwrap();
+        assert_eq!(profile::file::read(&path).unwrap(), profile, "{name}");
+    }
+}
+
+#[test]
 fn version_1_gives_every_report() {
     let desk = Desk::new(env!("CARGO_BIN_EXE_whyprof"), Condition::AsIs);
     for (name, place, expected) in SAMPLES {

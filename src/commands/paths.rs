@@ -31,8 +31,8 @@ pub struct Args {
     /// Count only in timed bursts, and run the program's own code between them
     #[arg(long, conflicts_with = "period")]
     sample: bool,
-    /// With --sample, count during one of every N scheduler ticks of a thread
-    #[arg(long, value_name = "N", requires = "sample", default_value_t = 20, value_parser = clap::value_parser!(u32).range(2..))]
+    /// With --sample, count for one scheduler tick's worth of time in every N that a thread runs
+    #[arg(long, value_name = "N", requires = "sample", default_value_t = 32, value_parser = clap::value_parser!(u32).range(2..))]
     ticks: u32,
     #[command(flatten)]
     bursts: bursts::Flags,
@@ -53,7 +53,7 @@ impl Args {
         let sampler = if self.sample { Sampler::Timed(self.ticks) } else { counted };
         let (mut program, window, mut checkpoints) = self.common.check("paths")?;
         program.keep(&self.module);
-        let learns = !self.no_tune && matches!(sampler, Sampler::Exact);
+        let learns = !self.no_tune;
         let options = Options { modules: self.module, functions: self.function, earlier, learns, sampler, window };
         let recorded = record::paths::record(&program, options, &mut checkpoints)?;
         Ok(profiling::conclude(&checkpoints.destination, recorded.profile, recorded.last, recorded.mistake))

@@ -27,6 +27,10 @@ fn clang_gets_the_weights_inlined_ones_too() {
         let text = shell(&desk, "cat out");
         assert_eq!(likelier_shares(&ir, "@choose("), [0.9, 0.75], "{text}");
         assert!(text.contains(" 9000 often:9000\n") && text.contains(" 1000 seldom:1000\n"), "{text}");
+        // The estimated targets of the call through `table`, likeliest first.
+        let targets = ir.lines().find(|line| line.contains("!{!\"VP\", i32 0, ")).unwrap().trim_end_matches('}');
+        let counts: Vec<f64> = targets.split(", i64 ").skip(1).step_by(2).map(|it| it.parse().unwrap()).collect();
+        assert!(counts.len() == 3 && (counts[1] / counts[0] - 0.75).abs() < 0.15, "{targets}");
     }
 }
 
@@ -51,6 +55,8 @@ fn gcc_gets_the_weights() {
     for expected in ["[90.00%]", "[10.00%]", "[25.00%]", "[75.00%]"] {
         assert!(choose.contains(expected), "no {expected} in {choose}");
     }
+    let dispatch = dump.split(";; Function ").find(|function| function.starts_with("dispatch ")).unwrap();
+    assert!(dispatch.contains("== often)"), "the likeliest target is not called directly in {dispatch}");
 }
 
 fn bolt(desk: &Desk, said: &Said, flags: &str) -> String {
@@ -74,10 +80,6 @@ fn bolt_gets_counts_that_conserve_flow() {
         }
         assert_eq!(log.matches("\n  Exec Count  : 12000\n").count(), 2, "{log}");
         assert_eq!(shell(&desk, "./weights.bolted 100 pointer"), "done\n");
-
-        // Between functions, flow is conserved where every call is direct.
-        whyprof(&desk, "paths -o p -- ./weights 12000");
-        let log = bolt(&desk, &whyprof(&desk, "export p --to bolt -o out"), "");
         assert!(log.contains("call graph flow conservation gap 0.00%"), "{log}");
     }
 }

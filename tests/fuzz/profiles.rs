@@ -18,7 +18,7 @@ fn content(path: &Path) -> Value {
 }
 
 fn write_packed(path: &Path, packed: &[u8]) {
-    std::fs::write(path, [b"WHYPROF\0\x01\0\0\0", &crc32fast::hash(packed).to_le_bytes()[..], packed].concat())
+    std::fs::write(path, [b"WHYPROF\0\x02\0\0\0", &crc32fast::hash(packed).to_le_bytes()[..], packed].concat())
         .unwrap();
 }
 
@@ -90,6 +90,28 @@ fn altered_paths_go_through_the_exports_that_read_the_binary() {
     let program = desk.folder.compile("tests/programs/export/weights.c", &[]);
     desk.run("paths -o p -- ./weights 100", &[("XDG_CACHE_HOME", desk.folder.path().to_str().unwrap())]);
     alter(&desk.folder.path().join("p"), "paths", 200, Some(&program));
+}
+
+#[test]
+fn altered_packed_paths_are_refused_or_go_through_everything() {
+    let (folder, original) = (Folder::default(), repository("tests/profiles/2/paths.whyprof"));
+    let (path, untouched, mut opened) = (folder.path().join("altered"), read(&original).unwrap(), 0);
+    let whole = std::fs::read(&original).unwrap().split_off(16);
+    let mut json = flate2::bufread::DeflateDecoder::new(&whole[..]);
+    std::io::copy(&mut json, &mut std::io::sink()).unwrap();
+    let paths = json.total_in() as usize..whole.len();
+    fuzz(400, |seed| {
+        let (mut random, mut altered) = (StdRng::seed_from_u64(seed), whole.clone());
+        let at = random.random_range(paths.clone());
+        let replacements = [&[][..], &[0], &[0x7f], &[whole[at] ^ 1], &[0xff, 0xff, 0xff, 0xff, 0x0f]];
+        altered.splice(at..=at, replacements.choose(&mut random).unwrap().iter().copied());
+        write_packed(&path, &altered);
+        match read(&path) {
+            Ok(profile) => (exercise(&profile, &untouched, None), opened += 1).0,
+            Err(error) => assert!(matches!(error, Error::Damaged(..)), "{error}"),
+        }
+    });
+    assert!(opened > 40, "only {opened} were read");
 }
 
 #[test]

@@ -79,10 +79,19 @@ fn sampled_paths_are_the_exact_ones_in_about_their_shares() {
         shares
     };
     let exact = shares(&[]);
-    for (flags, least) in [(["--period=65536", "--burst=200"], 0.9), (["--sample", "--ticks=2"], 0.75)] {
+    for (flags, least) in [(["--period=65536", "--burst=200"], 0.9), (["--sample", "--ticks=8"], 0.75)] {
         let overlap: f64 = shares(&flags).iter().map(|(key, share)| share.min(*exact.get(key).unwrap_or(&0.0))).sum();
         assert!(overlap > least, "{flags:?}: {overlap}");
     }
+}
+
+#[test]
+fn a_loop_in_step_with_the_ticks_is_seen_whole() {
+    let desk = desk();
+    desk.folder.compile("tests/programs/paths/paced.c", &[]);
+    let section = profile(&desk, &["--sample", "--ticks=16"], &["./paced"]);
+    let [early, late] = ["early", "late"].map(|name| total(&section, name, "count"));
+    assert!(early < 2 * late && late < 2 * early, "{early} {late}");
 }
 
 #[test]

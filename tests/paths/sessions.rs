@@ -2,7 +2,7 @@
 
 use crate::{SHAPES, desk, function, list, number, paths, profile, section};
 use serde_json::Value;
-use testkit::marked_line;
+use testkit::{Desk, marked_line};
 
 const CROWD: &str = "tests/programs/paths/crowd.c";
 
@@ -10,6 +10,35 @@ fn counts(function: &Value) -> Vec<u64> {
     let mut counts: Vec<u64> = list(&function["paths"]).iter().map(|path| number(&path["count"])).collect();
     counts.sort_unstable();
     counts
+}
+
+fn cached(desk: &Desk) -> usize {
+    std::fs::read_dir(desk.folder.path().join("whyprof")).unwrap().count()
+}
+
+#[test]
+fn a_program_that_cannot_reach_the_cache_is_counted_all_the_same() {
+    let desk = desk();
+    desk.folder.compile(SHAPES, &[]);
+    let section = profile(&desk, &["--module=shapes"], &["sh", "-c", "./shapes; rm -rf whyprof; ./shapes"]);
+    assert_eq!(function(&section, "leaf")["entries"], 400);
+}
+
+#[test]
+fn the_targets_of_calls_through_pointers_are_estimated_at_every_pace() {
+    let desk = desk();
+    desk.folder.compile("tests/programs/export/weights.c", &[]);
+    for flags in [&["--module=*"][..], &["--period=1009"], &["--sample", "--ticks=2"]] {
+        let section = profile(&desk, flags, &["./weights", "30000000", "pointer"]);
+        let share = |caller, callee| {
+            let mut calls = list(&function(&section, caller)["indirect_calls"]).iter();
+            calls.find(|call| call["target"] == function(&section, callee)["address"]).unwrap()["estimated_share"]
+                .as_f64()
+                .unwrap()
+        };
+        assert_eq!(share("main", "pick"), 1.0, "{flags:?}");
+        assert!((share("dispatch", "often") - 0.75).abs() < 0.05, "{flags:?}: {}", share("dispatch", "often"));
+    }
 }
 
 #[test]
@@ -53,9 +82,10 @@ fn a_stripped_program_is_counted_alike_and_runs_add_up() {
     let name = format!("shapes+{:#x}", number(&leaf["address"]));
     assert_eq!(function(&profile(&desk, &[], &command), &name)["paths"], leaf["paths"]);
     // This run finds its clones in the cache.
+    let before = cached(&desk);
     let twice: Vec<u64> = counts(leaf).iter().map(|count| 2 * count).collect();
     assert_eq!(counts(function(&profile(&desk, &["--append"], &command), &name)), twice);
-    assert_eq!(std::fs::read_dir(desk.folder.path().join("whyprof")).unwrap().count(), 4);
+    assert_eq!(cached(&desk), before);
     assert_eq!(function(&profile(&desk, &["--function", &name], &command), &name)["entries"], 200);
 }
 
@@ -63,14 +93,13 @@ fn a_stripped_program_is_counted_alike_and_runs_add_up() {
 fn a_long_run_tunes_the_next_and_no_count_changes() {
     let desk = desk();
     desk.folder.compile(CROWD, &["-O0"]);
-    let cached = || std::fs::read_dir(desk.folder.path().join("whyprof")).unwrap().count();
     let run = |flags: &str| {
         paths(&desk, format!("{flags} -o last.whyprof ./crowd").split(' '));
-        (cached(), function(&section(&desk), "run")["paths"].clone())
+        (cached(&desk), function(&section(&desk), "run")["paths"].clone())
     };
     let runs = ["--no-tune", "--delay=0", "--delay=0", "--delay=0"].map(run);
-    // The clones and the names; then the lesson; then the tuned clones; then nothing new.
-    assert_eq!(runs.each_ref().map(|run| run.0), [2, 3, 4, 4]);
+    // After the first run come the lesson, then the tuned clones, and then nothing new.
+    assert_eq!(runs.each_ref().map(|run| run.0 - runs[0].0), [0, 1, 2, 2]);
     assert!(runs.iter().all(|run| run.1 == runs[0].1));
 }
 

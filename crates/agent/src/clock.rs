@@ -49,6 +49,12 @@ pub fn now() -> u64 {
     nanoseconds(time)
 }
 
+/// The time of the last scheduler tick, give or take a constant. It costs a system call.
+pub fn last_tick() -> u64 {
+    const MONOTONIC_COARSE: isize = 6;
+    ask_kernel(MONOTONIC_COARSE)
+}
+
 /// The core that the thread is on, or was a moment ago.
 #[inline]
 pub fn core() -> Option<u32> {

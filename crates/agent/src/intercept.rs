@@ -6,7 +6,6 @@ use crate::process::{confinement, exec, footprint, modules, retirement};
 use crate::thread::Thread;
 use crate::x86_64::numbers::{CLONE, CLONE3, FORK};
 use crate::{sys, x86_64};
-use core::sync::atomic::Ordering::Relaxed;
 use layout::x86_64::syscalls::{Blocking, Role};
 use layout::x86_64::unwind::Registers;
 

@@ -15,7 +15,7 @@ const OUTSIDE: u64 = 0;
 fn make(request: &Request) -> Result<Export, Error> {
     let subject = Subject::new(request)?;
     let mut records = Records::default();
-    let (mut entries, mut called) = (BTreeMap::new(), BTreeMap::new());
+    let (mut entries, mut called, mut pointed) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
     for code in subject.code() {
         let code = code?;
         records.inside(&code);
@@ -25,10 +25,20 @@ fn make(request: &Request) -> Result<Export, Error> {
             records.branch(from.0, to.0, count);
             add(&mut called, to.0, count);
         }
+        code.indirect_calls().for_each(|(from, to, count)| pointed.entry(to.0).or_default().push((from.0, count)));
     }
-    // BOLT takes a function's count from the branches into it. The rest came through pointers or from other modules.
+    // BOLT takes a function's count from the branches into it. So estimates must fit into the entries that direct
+    // calls leave, and the rest came from other modules.
     for (entry, count) in entries {
-        records.branch(OUTSIDE, entry, count.saturating_sub(called.get(&entry).copied().unwrap_or(0)));
+        let mut rest = count.saturating_sub(called.get(&entry).copied().unwrap_or(0));
+        let callers = pointed.remove(&entry).unwrap_or_default();
+        let fit = (rest as f64 / callers.iter().map(|caller| caller.1 as f64).sum::<f64>()).min(1.0);
+        for (from, estimate) in callers {
+            let count = ((estimate as f64 * fit) as u64).min(rest);
+            records.branch(from, entry, count);
+            rest -= count;
+        }
+        records.branch(OUTSIDE, entry, rest);
     }
     let (binary, data) = (word(subject.elf.path()), word(&request.output.with_added_extension("fdata")));
     let bolted = word(&subject.elf.path().with_added_extension("bolted"));

@@ -30,7 +30,7 @@ pub struct Instance {
 #[derive(Default)]
 pub struct Counts {
     pub runs: u64,
-    /// Direct calls, by the callee's symbol.
+    /// Calls, by the callee's symbol.
     pub calls: BTreeMap<String, u64>,
 }
 
@@ -40,6 +40,8 @@ pub struct Dialect {
     pub discriminator: fn(u32) -> (u32, u64),
     /// Whether an instruction keeps its line when it is hoisted: see [`Statements`].
     pub hoists_lines: bool,
+    /// Whether direct calls are wanted, beside those through pointers.
+    pub direct_calls: bool,
 }
 
 /// How often the statements of each line began in one function. gcc marks these places, and leaves the marks behind
@@ -90,7 +92,9 @@ impl Instance {
         };
         let marked = counted().filter(|_| dialect.hoists_lines).map(|(it, count)| (it.address, count));
         let statements = Statements::of(symbols, marked);
-        let calls: HashMap<_, _> = code.calls().map(|(from, to, count)| (from, (to, count))).collect();
+        let mut calls = HashMap::<_, Vec<_>>::new();
+        let wanted = code.calls().filter(|_| dialect.direct_calls).chain(code.indirect_calls());
+        wanted.for_each(|(from, to, count)| calls.entry(from).or_default().push((to, count)));
         let mut function = Self { entries: code.function.entries, ..Self::default() };
         for (instruction, count) in counted().filter(|(it, _)| it.kind != Kind::Padding) {
             let origins = symbols.origins(instruction.address);
@@ -98,10 +102,8 @@ impl Instance {
             let count = statements.bound(line, count);
             let Some(counts) = function.descend(&origins, dialect, count) else { continue };
             counts.runs = counts.runs.max(count.saturating_mul((dialect.discriminator)(*discriminator).1));
-            if let Some(&(callee, count)) = calls.get(&instruction.address)
-                && let Some(callee) = symbol_at(symbols, callee)
-            {
-                counts.call(callee, count);
+            for &(callee, count) in calls.get(&instruction.address).into_iter().flatten() {
+                symbol_at(symbols, callee).into_iter().for_each(|callee| counts.call(callee, count));
             }
         }
         function

@@ -10,12 +10,15 @@ pub const FORMAT: Format = Format { name: "gcc-afdo", purpose: "A sample profile
 const HEADER: [u32; 3] = [u32::from_be_bytes(*b"gcda"), 2, 0];
 const NAMES: u32 = 0xaa00_0000;
 const FUNCTIONS: u32 = 0xac00_0000;
+/// The kind of histogram that the targets of a call are.
+const INDIRECT_CALL: u32 = 7;
 const MODULES: u32 = 0xae00_0000;
 
 fn make(request: &Request) -> Result<Export, Error> {
     let subject = Subject::new(request)?;
     // gcc 12 looks up lines alone.
-    let functions = by_line::functions(&subject, &Dialect { discriminator: |_| (0, 1), hoists_lines: true })?;
+    let functions =
+        by_line::functions(&subject, &Dialect { discriminator: |_| (0, 1), hoists_lines: true, direct_calls: false })?;
     // gcc takes the first name to mean none.
     let (mut names, mut bodies) = (IndexSet::from([""]), Words::default());
     for (symbol, function) in &functions {
@@ -56,9 +59,13 @@ impl Words {
         let key = |position: &Position| u32::from(position.offset) << 16;
         self.put([names.insert_full(symbol).0, instance.lines.len(), instance.inlined.len()].map(|it| it as u32));
         for (position, counts) in &instance.lines {
-            // gcc reads targets only for indirect calls, and those were not recorded.
-            self.put([key(position), 0]);
+            self.put([key(position), counts.calls.len() as u32]);
             self.count(counts.runs);
+            for (callee, &count) in &counts.calls {
+                self.put([INDIRECT_CALL]);
+                self.count(names.insert_full(callee).0 as u64);
+                self.count(count);
+            }
         }
         for ((position, symbol), callee) in &instance.inlined {
             self.put([key(position)]);

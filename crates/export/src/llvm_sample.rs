@@ -10,7 +10,9 @@ pub const FORMAT: Format = Format { name: "llvm-sample", purpose: "A sample prof
 fn make(request: &Request) -> Result<Export, Error> {
     let subject = Subject::new(request)?;
     let mut text = String::new();
-    for (symbol, function) in by_line::functions(&subject, &Dialect { discriminator, hoists_lines: false })? {
+    for (symbol, function) in
+        by_line::functions(&subject, &Dialect { discriminator, hoists_lines: false, direct_calls: true })?
+    {
         text += &format!("{}:{}:{}\n", plain(&symbol), function.instructions, function.entries);
         write(&mut text, &function, 1);
     }

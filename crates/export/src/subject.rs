@@ -125,4 +125,13 @@ impl Code<'_> {
             })
         })
     }
+
+    /// The same for those through pointers to the module's own functions. Their counts are estimates.
+    pub fn indirect_calls(&self) -> impl Iterator<Item = (FileAddress, FileAddress, u64)> {
+        self.function.call_shares().filter_map(|(call, share)| {
+            let block = self.function.blocks.partition_point(|block| block.last < call.address);
+            let count = (*self.flow.blocks.get(block)? as f64 * share).round() as u64;
+            (count > 0).then_some((FileAddress(call.address), FileAddress(call.target?), count))
+        })
+    }
 }

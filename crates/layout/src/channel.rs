@@ -86,6 +86,8 @@ questions! {
     Agent,
     /// The island of the module with this number could not be installed, for this `errno`.
     NotInstalled,
+    /// The [`Overlay`](crate::heap::Overlay) of the module with this number could not be mapped.
+    Fill,
     /// The file is about to be executed. Can it take the agent?
     Exec,
     /// The file can take the agent, but is about to be executed without it.

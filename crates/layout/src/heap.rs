@@ -18,7 +18,7 @@ macro_rules! plain {
         $(unsafe impl Plain for $record {})*
     };
 }
-plain!(u8, Row, Fixup, Patch, Origin, Exit, Crossing, Text, Module);
+plain!(u8, u32, Row, Fixup, Patch, Origin, Exit, Crossing, Text, Module);
 
 /// The bytes that `items` are stored as.
 pub fn bytes_of<T: Plain>(items: &[T]) -> &[u8] {
@@ -27,7 +27,7 @@ pub fn bytes_of<T: Plain>(items: &[T]) -> &[u8] {
 }
 
 /// A slice in the heap.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Span<T> {
     /// Bytes from the start of the published segment.
@@ -35,6 +35,12 @@ pub struct Span<T> {
     /// How many items.
     pub length: u32,
     items: PhantomData<T>,
+}
+
+impl<T> Default for Span<T> {
+    fn default() -> Self {
+        Self::new(0, 0)
+    }
 }
 
 impl<T> Span<T> {
@@ -68,8 +74,21 @@ pub struct Text {
     pub end: u32,
 }
 
+/// A part of the heap that `record` has left empty, because a file holds the same. Each agent maps that file in its
+/// place or, if it cannot, [asks](crate::channel::Question::Fill) for the part to be filled.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Overlay {
+    /// It starts on a page, and shares none with other things. It is empty if there is no such file.
+    pub part: Span<u8>,
+    /// The file's absolute path, with its NUL.
+    pub path: Span<u8>,
+    /// Its device and inode.
+    pub identity: [u64; 2],
+}
+
 /// All that the agent needs for one ELF file, in any process.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Module {
     /// What [`Location`](crate::Location)s call it.
@@ -92,4 +111,11 @@ pub struct Module {
     pub crossings: Span<Crossing>,
     /// For the island.
     pub exits: Span<Exit>,
+    /// Where in the island the 32-bit offsets of path counters are, as if the first were
+    /// [`FIRST_PATH`](crate::pacing::FIRST_PATH).
+    pub references: Span<u32>,
+    /// How many bytes further on its path counters are.
+    pub counter_shift: u64,
+    /// Where all of these but `text` may be.
+    pub overlay: Overlay,
 }

@@ -35,6 +35,11 @@ pub enum Hook {
     /// Takes a path that made the [countdown](crate::pacing) negative. `rcx` says how far its counter is from the
     /// thread's base. It clobbers the flags.
     RecordPath,
+    /// Says, by clearing the zero flag, that a timed burst goes on. A [lane](crate::pacing::LANES) has run out.
+    /// It clobbers the other flags.
+    CheckBurst,
+    /// Looks at a call through a pointer. Its target and then its [site](crate::targets::site) were pushed before.
+    RecordTarget,
     /// Replaces the address that was pushed before the call with that of its clone, if it has one. It clobbers the flags.
     Redirect,
     /// As `TimeCall`, for a work item with its [site](crate::work::site). It clobbers only the flags.

@@ -20,6 +20,7 @@ mod real;
 pub mod samples;
 mod segments;
 pub mod stopwatch;
+pub mod targets;
 pub mod work;
 pub mod x86_64;
 

@@ -4,20 +4,31 @@ use crate::bursts::Bursts;
 use crate::paths::COUNTER_BYTES;
 
 /// Where a thread's [`Pacing`] is, from its [base](crate::paths).
-pub const PACING: i32 = -(COUNTER_BYTES as i32) - 64;
-/// Where [`Pacing::countdown`] is.
-pub const COUNTDOWN: i32 = PACING;
+pub const PACING: i32 = -(COUNTER_BYTES as i32) - 256;
 /// Where [`Pacing::left`] is.
-pub const LEFT: i32 = PACING + 8;
-/// Where the word is that is not zero during a timed burst.
+pub const LEFT: i32 = PACING + core::mem::offset_of!(Pacing, left) as i32;
+/// Where the word is that holds, during a timed burst, what each lane was last set to. Otherwise it is zero.
 pub const GATE: i32 = PACING - 8;
 
+/// A countdown is spread over this many words, and each place in the code takes from one of them. With one word, each
+/// path would wait for the store of the path before, which takes about as long as a path.
+pub const LANES: usize = 8;
+
+/// Where the word of this lane is.
+pub fn lane(index: usize) -> i32 {
+    PACING + 8 * (index % LANES) as i32
+}
+
 /// The first counters tally the spot checks of counted bursts, each at its path's counter modulo this.
-pub const SPOT_CHECKS: usize = 4093;
+pub const SPOT_CHECKS: usize = 4091;
 /// The counter of bursts.
 pub const BURSTS: usize = SPOT_CHECKS;
 /// The counter of timed bursts that were in the original code when they ended.
 pub const STRAYED: usize = SPOT_CHECKS + 1;
+/// The counter of the nanoseconds that timed bursts were meant to last.
+pub const BURST_NS: usize = SPOT_CHECKS + 2;
+/// The counter of the paths that began in timed bursts, in any clone.
+pub const GATES: usize = SPOT_CHECKS + 3;
 /// The counter of the first module's first path.
 pub const FIRST_PATH: usize = 4096;
 
@@ -33,8 +44,9 @@ pub fn counter(index: usize) -> isize {
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Pacing {
-    /// Each path takes one off, and one that makes it negative is looked at.
-    pub countdown: i64,
+    /// Each path takes one off a lane, and one that makes that negative is looked at.
+    /// Their sum is how many paths pass before the next one that has a [`Turn`].
+    pub lanes: [i64; LANES],
     /// Each path that is looked at takes one off. Unless that makes it negative, the path is simply recorded.
     pub left: i64,
     /// How many paths of the burst are recorded once `left` has run out.
@@ -42,6 +54,10 @@ pub struct Pacing {
     /// If the next path to be looked at is a spot check, how many paths it is from the next burst.
     to_burst: u64,
     lot: u64,
+    /// What the lanes were last set to.
+    given: [i64; LANES],
+    /// Of late, the share of the paths that each lane has had.
+    shares: [f32; LANES],
 }
 
 /// What a path is to the sampler.
@@ -56,24 +72,46 @@ pub enum Turn {
 }
 
 impl Pacing {
-    /// Deals with a path that made [`left`](Self::left) negative.
-    pub fn turn(&mut self, bursts: Bursts) -> Turn {
+    /// Deals with a path that made [`left`](Self::left) negative. It has no turn if only its own lane ran out.
+    pub fn turn(&mut self, bursts: Bursts) -> Option<Turn> {
         self.left = 0;
+        if let rest @ 0.. = self.lanes.into_iter().fold(0, i64::wrapping_add) {
+            self.learn();
+            self.spread(rest);
+            return None;
+        }
         if self.to_burst != 0 {
-            self.countdown = (core::mem::take(&mut self.to_burst) - 1) as i64;
-            return Turn::SpotCheck;
+            let rest = core::mem::take(&mut self.to_burst) - 1;
+            self.spread(rest as i64);
+            return Some(Turn::SpotCheck);
         }
         let turn = if self.recorded == 0 { Turn::First } else { Turn::Later };
         let next = bursts.after(self.recorded);
-        (self.countdown, self.recorded) = (0, 0);
         if next.recorded != 0 {
             self.recorded = bursts.burst() - 1;
-            self.left = (self.recorded - next.recorded) as i64;
+            (self.lanes, self.left) = ([0; LANES], (self.recorded - next.recorded) as i64);
         } else {
             let before = draw(&mut self.lot, next.countdown as u64);
-            (self.countdown, self.to_burst) = (before as i64, next.countdown as u64 - before);
+            (self.recorded, self.to_burst) = (0, next.countdown as u64 - before);
+            self.spread(before as i64);
         }
-        turn
+        Some(turn)
+    }
+
+    fn learn(&mut self) {
+        let used: [f32; LANES] = core::array::from_fn(|lane| self.given[lane].wrapping_sub(self.lanes[lane]) as f32);
+        let all = used.iter().sum::<f32>().max(1.0);
+        let trust = if all < 64.0 { 0.125 } else { 0.5 };
+        self.shares.iter_mut().zip(used).for_each(|(share, used)| *share += trust * (used / all - *share));
+    }
+
+    /// Shares `paths` out so that the lanes run out at about the same time. The one that just did gets extra.
+    fn spread(&mut self, paths: i64) {
+        let spent = (0..LANES).min_by_key(|&lane| self.lanes[lane]).unwrap_or(0);
+        let part = |share: f32| if share > 0.0 { 0.8 * share + 0.1 / LANES as f32 } else { 0.0 };
+        self.lanes = self.shares.map(|share| (paths as f32 * part(share)) as i64);
+        self.lanes[spent % LANES] += self.lanes.into_iter().fold(paths, i64::wrapping_sub);
+        self.given = self.lanes;
     }
 }
 
@@ -89,20 +127,26 @@ mod tests {
 
     #[test]
     fn each_period_has_its_burst_and_one_spot_check() {
-        for (period, burst) in [(1, 1), (2, 1), (3, 2), (1009, 1), (1009, 1008), (65536, 200), (65537, 3)] {
-            let (bursts, mut pacing, mut checks) = (Bursts::new(period, burst).unwrap(), Pacing::default(), 0);
-            for event in 0..5 * period {
-                pacing.countdown -= 1;
-                pacing.left -= i64::from(pacing.countdown < 0);
-                let turn =
-                    (pacing.countdown < 0).then(|| if pacing.left < 0 { pacing.turn(bursts) } else { Turn::Later });
-                match event % period {
-                    0 => assert_eq!(turn, Some(Turn::First)),
-                    place if place < burst => assert_eq!(turn, Some(Turn::Later)),
-                    _ => checks += turn.inspect(|&turn| assert_eq!(turn, Turn::SpotCheck)).iter().count(),
+        let cases = [(1, 1), (2, 1), (3, 2), (1009, 1), (1009, 1008), (65536, 200), (65537, 3)];
+        for ((period, burst), lanes) in cases.into_iter().flat_map(|case| [(case, 1), (case, LANES as u64)]) {
+            let (bursts, mut pacing) = (Bursts::new(period, burst).unwrap(), Pacing::default());
+            let (mut checks, mut idle_turns, mut lot) = (0, 0, 1);
+            for event in 0..20 * period {
+                let busy = 1 + draw(&mut lot, lanes);
+                let lane = &mut pacing.lanes[draw(&mut lot, busy) as usize];
+                *lane -= 1;
+                let looked_at = *lane < 0;
+                pacing.left -= i64::from(looked_at);
+                let turn = looked_at.then(|| if pacing.left < 0 { pacing.turn(bursts) } else { Some(Turn::Later) });
+                idle_turns += u64::from(turn == Some(None));
+                match (event % period, turn.flatten()) {
+                    (0, turn) => assert_eq!(turn, Some(Turn::First)),
+                    (place, turn) if place < burst => assert_eq!(turn, Some(Turn::Later)),
+                    (_, turn) => checks += turn.inspect(|&turn| assert_eq!(turn, Turn::SpotCheck)).iter().count(),
                 }
             }
-            assert_eq!(checks, if burst < period { 5 } else { 0 }, "{bursts:?}");
+            assert_eq!(checks, if burst < period { 20 } else { 0 }, "{bursts:?}");
+            assert!(idle_turns <= if lanes == 1 { 0 } else { 20 * 30 }, "{idle_turns} at {bursts:?}");
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! | From the base | What is there |
 //! | --- | --- |
-//! | `-BELOW..-COUNTER_BYTES` | Nothing, but for the [state of sampling](crate::pacing) at the top |
+//! | `-BELOW..-COUNTER_BYTES` | The [sites of calls through pointers](crate::targets), and the [state of sampling](crate::pacing) at the top |
 //! | `-COUNTER_BYTES..0` | The counters, 64 bits each, shared with `record` |
 //! | `0..ABOVE` | Each frame's path sum, at the low 32 bits of the address of its return address |
 //!

@@ -5,6 +5,8 @@ use core::sync::atomic::{AtomicU32, AtomicU64};
 /// The signal that asks a thread for a sample: glibc's `SIGSETXID`. glibc keeps programs from handling, blocking or
 /// waiting for it, so every signal that they can use stays theirs. The agent passes glibc's own uses on.
 pub const SIGNAL: i32 = 33;
+/// The period of a thread's CPU-time timer, which so fires at every tick of a kernel with up to 500 of them a second.
+pub const TIMER_NS: u64 = 2_000_000;
 
 /// The most frames that a sample holds. The outermost of a deeper stack are lost.
 pub const FRAMES: usize = 249;

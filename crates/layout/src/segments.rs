@@ -34,8 +34,10 @@ pub struct Published {
     pub counts_paths: AtomicU32,
     /// Whether the program may run on after the window.
     pub closes_early: AtomicU32,
-    /// If paths are counted in timed bursts, how many ticks of a thread's timer there are to each. Otherwise zero.
+    /// If paths are counted in timed bursts, those take one part in this many of a thread's time. Otherwise zero.
     pub path_round: AtomicU32,
+    /// That part of the time from one signal of a thread's timer to the next.
+    pub path_burst_ns: AtomicU64,
     /// If paths are counted in [`Bursts`](crate::bursts::Bursts), the period and the burst.
     pub path_bursts: [AtomicU64; 2],
     /// The virtual speed-up in force.
@@ -110,6 +112,8 @@ pub struct Shared {
     pub channel: Channel,
     /// Sampled stacks.
     pub samples: Ring,
+    /// Where calls through pointers led.
+    pub targets: crate::targets::Targets,
 }
 
 /// A thread's counter memory in a causal run: its visits to each progress point, which add to those in [`Shared`].

@@ -10,8 +10,8 @@ mod skipped;
 mod x86_64;
 
 pub use island::Island;
-pub use packed::{pack, unpack};
-pub use paths::{CountedFunction, CountedModule, Pace, Selection};
+pub use packed::{Contents, pack};
+pub use paths::{CountedFunction, CountedModule, Counting, Pace, Selection};
 pub use skipped::{Reason, Skipped};
 pub use x86_64::calls::{Callees, Reach, Stub};
 pub use x86_64::work::Arrival;

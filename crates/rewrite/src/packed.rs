@@ -1,67 +1,82 @@
-//! An island and the meaning of its counters as bytes, for a cache. Only the build that packed them can unpack them.
+//! All that is made of one file as one block of bytes, which an agent can use in place and a cache can keep.
+//! Only the build that packed a block can read it.
+//!
+//! The block holds the arrays, then its [`Contents`], and then where those start.
 
-use crate::{CountedModule, Island};
-use layout::crossing::Crossing;
-use layout::heap::bytes_of;
-use layout::island::{Exit, Fixup, FixupKind, Origin, Patch};
-use serde_bytes::Bytes;
+use crate::{CountedModule, Counting, Island, Skipped};
+use layout::heap::{Module, Plain, Span, bytes_of};
+use layout::x86_64::unwind::Row;
+use serde::{Deserialize, Serialize};
 
-/// The inverse of [`unpack`].
-pub fn pack(island: &Island, counted: &CountedModule) -> Vec<u8> {
+/// What a block holds.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Contents {
+    /// The offset and the number of items of each array.
+    arrays: [(u32, u32); 9],
+    eh_frame_hdr: u32,
+    /// The system calls that could not be hooked.
+    pub unhooked: Vec<Skipped>,
+    /// What its path counters mean.
+    pub counted: CountedModule,
+}
+
+fn append<T: Plain>(block: &mut Vec<u8>, items: &[T]) -> (u32, u32) {
+    let offset = block.len().next_multiple_of(16);
+    block.resize(offset, 0);
+    block.extend_from_slice(bytes_of(items));
+    (offset as u32, items.len() as u32)
+}
+
+/// Packs `island`, with the module's own call frame information.
+pub fn pack(island: Island, counting: Counting, rows: &[Row], unhooked: Vec<Skipped>) -> Vec<u8> {
+    let mut block = if island.is_unused() { Vec::new() } else { island.bytes };
     let arrays = [
-        &island.bytes,
-        bytes_of(&island.fixups),
-        bytes_of(&island.patches),
-        bytes_of(&island.origins),
-        bytes_of(&island.crossings),
-        bytes_of(&island.exits),
+        (0, block.len() as u32),
+        append(&mut block, &island.fixups),
+        append(&mut block, &island.patches),
+        append(&mut block, &island.origins),
+        append(&mut block, &island.crossings),
+        append(&mut block, &counting.references),
+        append(&mut block, rows),
+        append(&mut block, &island.exits),
+        append(&mut block, &counting.graphs),
     ];
-    postcard::to_stdvec(&(arrays.map(Bytes::new), island.eh_frame_hdr, counted)).expect("it is plain data")
+    let end = block.len() as u64;
+    let contents = Contents { arrays, eh_frame_hdr: island.eh_frame_hdr, unhooked, counted: counting.module };
+    let mut block = postcard::to_extend(&contents, block).expect("it is plain data");
+    block.extend(end.to_le_bytes());
+    block
 }
 
-/// What [`pack`] was given, unless `packed` is something else.
-pub fn unpack(packed: &[u8]) -> Option<(Island, CountedModule)> {
-    use FixupKind::*;
-    let ([bytes, fixups, patches, origins, crossings, exits], eh_frame_hdr, counted): ([&Bytes; 6], _, _) =
-        postcard::from_bytes(packed).ok()?;
-    let kinds = [ToModule32, Module64, Hook64, Counter64, ThreadCounters32, FromModule32, Island64];
-    let fixup = |&[a, b, c, d, e, f, kind, reserved]: &[u8; size_of::<Fixup>()]| {
-        let kind = kinds.into_iter().find(|&it| it as u8 == kind)?;
-        Some(Fixup { offset: u32::from_ne_bytes([a, b, c, d]), argument: u16::from_ne_bytes([e, f]), kind, reserved })
-    };
-    let patch = |bytes: &[u8; size_of::<Patch>()]| Patch {
-        address: u32::from_ne_bytes(field(bytes, 0)),
-        length: u16::from_ne_bytes(field(bytes, 4)),
-        displacement_at: bytes[6],
-        stays: bytes[7],
-        new: field(bytes, 8),
-        old: field(bytes, 20),
-    };
-    let origin = |bytes: &[u8; size_of::<Origin>()]| {
-        let [start, address, pushed] = [0, 4, 8].map(|at| u32::from_ne_bytes(field(bytes, at)));
-        Origin { start, address, pushed }
-    };
-    let crossing = |bytes: &[u8; size_of::<Crossing>()]| {
-        let [address, offset] = [0, 4].map(|at| u32::from_ne_bytes(field(bytes, at)));
-        let [length, arrival] = [8, 10].map(|at| u16::from_ne_bytes(field(bytes, at)));
-        Crossing { address, offset, length, arrival }
-    };
-    let exit = |bytes: &[u8; size_of::<Exit>()]| {
-        let [offset, address] = [0, 4].map(|at| u32::from_ne_bytes(field(bytes, at)));
-        Exit { offset, address }
-    };
-    let island = Island {
-        exits: exits.as_chunks().0.iter().map(exit).collect(),
-        crossings: crossings.as_chunks().0.iter().map(crossing).collect(),
-        bytes: bytes.to_vec(),
-        eh_frame_hdr,
-        fixups: fixups.as_chunks().0.iter().map(fixup).collect::<Option<_>>()?,
-        patches: patches.as_chunks().0.iter().map(patch).collect(),
-        origins: origins.as_chunks().0.iter().map(origin).collect(),
-    };
-    Some((island, counted))
-}
+impl Contents {
+    /// Those of `block`, unless it is something else.
+    pub fn of(block: &[u8]) -> Option<Self> {
+        let (block, start) = block.split_last_chunk()?;
+        postcard::from_bytes(block.get(u64::from_le_bytes(*start) as usize..)?).ok()
+    }
 
-fn field<const N: usize>(record: &[u8], at: usize) -> [u8; N] {
-    std::array::from_fn(|index| record[at + index])
+    fn span<T>(&self, array: usize, start: u32) -> Span<T> {
+        Span::new(start + self.arrays[array].0, self.arrays[array].1)
+    }
+
+    /// Where the agent finds the arrays of a block that is at `start` in the heap.
+    pub fn describe(&self, start: u32) -> Module {
+        Module {
+            eh_frame_hdr: self.eh_frame_hdr,
+            island: self.span(0, start),
+            fixups: self.span(1, start),
+            patches: self.span(2, start),
+            origins: self.span(3, start),
+            crossings: self.span(4, start),
+            references: self.span(5, start),
+            rows: self.span(6, start),
+            exits: self.span(7, start),
+            ..Module::default()
+        }
+    }
+
+    /// The part of `block` that [`CountedFunction::decode`](crate::CountedFunction::decode) needs.
+    pub fn graphs<'a>(&self, block: &'a [u8]) -> &'a [u8] {
+        &block[self.arrays[8].0 as usize..]
+    }
 }

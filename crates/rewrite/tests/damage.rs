@@ -6,7 +6,7 @@ use rand::prelude::*;
 use std::path::Path;
 use std::process::Command;
 use testkit::{Folder, fuzz, require, succeed};
-use whyprof_rewrite::{Arrival, Builder, Callees, CountedModule, Island, Pace, Selection, Stub};
+use whyprof_rewrite::{Arrival, Builder, Callees, Contents, Counting, Island, Pace, Selection, Stub};
 
 /// The offset and size in the file of each section that the analysis reads, according to objdump.
 fn sections(program: &Path) -> Vec<(usize, usize)> {
@@ -20,7 +20,7 @@ fn sections(program: &Path) -> Vec<(usize, usize)> {
 }
 
 /// Asks for everything that any mode does.
-fn instrument(elf: &Elf, random: &mut StdRng) -> (Island, CountedModule) {
+fn instrument(elf: &Elf, random: &mut StdRng) -> (Island, Counting) {
     let entries: Vec<FileAddress> = elf.function_ranges().iter().map(|range| range.start).collect();
     let (callees, mut builder) = (Callees::new(elf), Builder::new(elf));
     for &entry in &entries {
@@ -28,7 +28,7 @@ fn instrument(elf: &Elf, random: &mut StdRng) -> (Island, CountedModule) {
     }
     builder.hook_syscalls(|_| true);
     if random.random() {
-        let pace = *[Pace::Every, Pace::Counted, Pace::Timed].choose(random).unwrap();
+        let pace = *[Pace::Every, Pace::Counted(8), Pace::Timed].choose(random).unwrap();
         return builder.finish_counting_paths(&Selection { functions: None, limit: 64, earlier: &[], pace });
     }
     builder.divert_calls(&elf.imports().into_iter().map(|import| (import, Stub::Progress(0))).collect::<Vec<_>>());
@@ -37,12 +37,11 @@ fn instrument(elf: &Elf, random: &mut StdRng) -> (Island, CountedModule) {
     } else {
         builder.on_arrival(&entries.iter().map(|&entry| (entry, Arrival::Work(1))).collect::<Vec<_>>());
     }
-    for entry in entries {
-        let _refusal = builder.count_at(FileAddress(entry.0 + random.random_range(0..40)), 1);
-    }
+    let within: Vec<_> = entries.iter().map(|entry| FileAddress(entry.0 + random.random_range(0..40))).collect();
+    let _refusals = builder.count_at(&within, 1);
     builder.count_spins();
     builder.watch_increments();
-    (builder.finish(), CountedModule::default())
+    (builder.finish(), Counting::default())
 }
 
 #[test]
@@ -60,10 +59,14 @@ fn damaged_modules_get_islands_whose_patches_and_paths_are_sound() {
                     *[0, 0xff, 0x80, bytes[at] ^ 1, random.random(), random.random()].choose(&mut random).unwrap();
                 bytes[at..at + [1, 1, 1, 4, 9].choose(&mut random).unwrap()].fill(value);
             }
-            let (island, counted) = instrument(&Elf::from_bytes(&program, bytes).unwrap(), &mut random);
+            let (island, counting) = instrument(&Elf::from_bytes(&program, bytes).unwrap(), &mut random);
             assert!(island.patches.is_sorted_by(|one, next| one.address + u32::from(one.length) <= next.address));
+            let block = whyprof_rewrite::pack(island, counting, &[], Vec::new());
+            let contents = Contents::of(&block).unwrap();
+            let (counted, graphs) = (&contents.counted, contents.graphs(&block));
             let decode = |it: &whyprof_rewrite::CountedFunction| {
-                it.decode(&(0..it.counters.min(200)).map(|counter| (counter, u64::MAX)).collect::<Vec<_>>(), 3)
+                let counts: Vec<_> = (0..it.counters.min(200)).map(|counter| (counter, u64::MAX)).collect();
+                it.decode(graphs, &counts, &[(0, 1, 1), (5, 0, u64::MAX)], 3)
             };
             let functions = counted.functions.iter().map(decode).collect();
             let modules = vec![profile::paths::Module { functions, ..Default::default() }];

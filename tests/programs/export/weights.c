@@ -42,11 +42,19 @@ __attribute__((noinline)) void pick(int i) {
 
 static void (*volatile pointer)(int) = pick;
 
+static void (*volatile table[4])(int) = {often, often, seldom, often};
+
+__attribute__((noinline)) void dispatch(int i) {
+  table[i % 4](i);
+  sink = 5;
+}
+
 int main(int argc, char **argv) {
   int rounds = atoi(argv[1]);
   for (int i = 0; i < rounds; i++) {
     choose(i);
     if (argc > 2) pointer(i);
+    dispatch(i);
     if (argc > 3) never(i);
   }
   puts("done");

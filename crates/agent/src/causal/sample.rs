@@ -15,11 +15,8 @@ use core::cell::Cell;
 use core::sync::atomic::{Ordering::*, fence};
 use layout::Stage;
 use layout::channel::Question;
-use layout::samples::{Activity, CELLS, FRAMES, SIGNAL};
+use layout::samples::{Activity, CELLS, FRAMES, SIGNAL, TIMER_NS};
 use layout::x86_64::unwind::Registers;
-
-/// The timer fires at every tick of a kernel with up to 500 of them a second.
-const TIMER_NS: u64 = 2_000_000;
 
 /// A timer that only waits for the end of the window fires this seldom.
 const WATCH_NS: u64 = 50_000_000;

@@ -16,7 +16,7 @@ fn place(word: usize) -> isize {
 
 /// Makes `pacing` the calling thread's.
 pub fn set(pacing: Pacing) {
-    // SAFETY: it is made of words.
+    // SAFETY: it is made of numbers, with no padding.
     let words = unsafe { core::mem::transmute::<Pacing, Words>(pacing) };
     words.into_iter().enumerate().for_each(|(word, value)| store(place(word), value));
 }
@@ -30,9 +30,10 @@ pub fn take_turn(offset: isize) {
     let mut pacing = unsafe { core::mem::transmute::<Words, Pacing>(core::array::from_fn(|word| load(place(word)))) };
     let turn = pacing.turn(bursts);
     set(pacing);
+    let Some(turn) = turn else { return };
     if turn == Turn::First {
-        tally(counter(BURSTS));
+        tally(counter(BURSTS), 1);
     }
     let index = (offset as usize).wrapping_add(COUNTER_BYTES) / 8;
-    tally(if turn == Turn::SpotCheck { counter(index % SPOT_CHECKS) } else { offset });
+    tally(if turn == Turn::SpotCheck { counter(index % SPOT_CHECKS) } else { offset }, 1);
 }

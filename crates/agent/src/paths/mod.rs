@@ -2,10 +2,13 @@
 
 mod counted;
 pub mod redirect;
+mod schedule;
+mod targets;
 mod timed;
 
 pub use counted::take_turn;
-pub use timed::{Timed, on_tick};
+pub use targets::record_target;
+pub use timed::{Timed, burst_goes_on, on_tick};
 
 use crate::link::Link;
 use crate::process::footprint;
@@ -41,9 +44,9 @@ fn reserve(link: Link) -> Option<usize> {
     Some(start + BELOW)
 }
 
-/// Adds one to the calling thread's counter at `offset` from its base.
-fn tally(offset: isize) {
-    x86_64::paths::store(offset, x86_64::paths::load(offset).wrapping_add(1));
+/// Adds to the calling thread's counter at `offset` from its base.
+fn tally(offset: isize, amount: u64) {
+    x86_64::paths::store(offset, x86_64::paths::load(offset).wrapping_add(amount));
 }
 
 /// One thread's base, or zero. It stays with the [`Thread`](crate::thread::Thread) when that is reused.

@@ -9,6 +9,7 @@ use layout::x86_64::PAGE;
 
 /// How far a 32-bit displacement reaches, less room for the module's data.
 const REACH: usize = 3 << 29;
+const POPULATE_WRITE: usize = 23;
 
 /// Places the island and patches the module, none of whose code is running. Returns where the island is, or the
 /// `errno` that kept it out.
@@ -20,9 +21,13 @@ pub fn install(link: Link, module: &Module, bias: usize, text: &Range<usize>) ->
     let start = map_island(text, code.len().next_multiple_of(PAGE as usize))?;
     // SAFETY: the mapping is new and that long.
     let island = unsafe { core::slice::from_raw_parts_mut(start as *mut u8, code.len()) };
+    // SAFETY: it only saves a fault for each page.
+    unsafe { sys::call(x86_64::numbers::MADVISE, [start, code.len(), POPULATE_WRITE]) };
     island.copy_from_slice(code);
-    let fixed =
-        link.heap(module.fixups).iter().try_for_each(|fixup| apply(link, fixup, island, bias)).ok_or(sys::EINVAL);
+    let mut references = link.heap(module.references).iter().take_while(|_| module.counter_shift != 0);
+    let shifted = references.try_for_each(|&at| add::<4>(island.get_mut(at as usize..)?, module.counter_shift));
+    let fixed = link.heap(module.fixups).iter().try_for_each(|fixup| apply(link, fixup, island, bias));
+    let fixed = fixed.and(shifted).ok_or(sys::EINVAL);
     // SAFETY: the island is complete, and until a patch is written nothing leads into it.
     unsafe {
         fixed
@@ -36,6 +41,10 @@ pub fn install(link: Link, module: &Module, bias: usize, text: &Range<usize>) ->
         // SAFETY: the segment stays executable throughout, so a refusal leaves it as it was. Patches lie inside it.
         unsafe {
             sys::protect(at, bytes, sys::READ_WRITE | sys::EXECUTE)?;
+            // Copying all its pages at once is quicker than a fault for each.
+            if link.heap(module.patches).len() > 2 * bytes / PAGE as usize {
+                sys::call(x86_64::numbers::MADVISE, [at, bytes, POPULATE_WRITE]);
+            }
             patches.for_each(|patch| write(patch, bias, start));
             sys::protect(at, bytes, sys::READ | sys::EXECUTE)?;
         }

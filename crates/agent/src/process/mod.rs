@@ -7,6 +7,7 @@ pub(crate) mod footprint;
 mod island;
 pub(crate) mod loader;
 pub(crate) mod modules;
+mod overlay;
 mod replacement;
 pub(crate) mod retirement;
 pub mod start;

@@ -3,7 +3,7 @@
 //! Only the constructor and the loader, under its lock, change the table. Readers take no lock: what an entry points
 //! to is in the published segment and stays valid, so a torn entry gives a wrong answer and no fault.
 
-use super::{island, loader};
+use super::{island, loader, overlay};
 use crate::intercept::Call;
 use crate::link::Link;
 use crate::sys;
@@ -110,6 +110,7 @@ fn module_of(link: Link, answer: u64) -> Option<&'static Module> {
 /// Enters the module that `record` described with `answer`, and instruments it.
 pub fn add(link: Link, answer: u64, bias: usize) -> Option<()> {
     let module = module_of(link, answer)?;
+    overlay::provide(link, module)?;
     let text = link.heap(module.text);
     let (index, entry) = TABLE.iter().enumerate().find(|(_, entry)| entry.module.load(Relaxed).is_null())?;
     let text = bias + text.first()?.start as usize..bias + text.last()?.end as usize;

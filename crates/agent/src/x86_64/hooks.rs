@@ -15,6 +15,8 @@ pub fn hook_address(number: u16) -> Option<u64> {
         (Hook::TimeCall, super::calls::whyprof_time_call),
         (Hook::WatchCall, super::calls::whyprof_watch_call),
         (Hook::RecordPath, super::paths::record_path),
+        (Hook::CheckBurst, check_burst),
+        (Hook::RecordTarget, record_target),
         (Hook::Redirect, super::paths::redirect),
         (Hook::WorkCall, super::work::whyprof_work_call),
     ];
@@ -29,7 +31,7 @@ struct Frame {
     arguments: [usize; 6],
     r11: usize,
     rcx: usize,
-    _flags: usize,
+    flags: usize,
     rbp: u64,
     return_address: u64,
 }
@@ -74,10 +76,23 @@ hook!(syscall, on_syscall);
 hook!(cloned, on_cloned);
 hook!(cancellable_syscall, on_cancellable_syscall);
 hook!(take_turn, on_turn);
+hook!(check_burst, on_burst_check);
+hook!(record_target, on_target);
 hook!(learn_target, on_unknown_target);
 
 extern "C" fn on_turn(frame: &mut Frame) {
     crate::paths::take_turn(frame.rcx as isize);
+}
+
+extern "C" fn on_burst_check(frame: &mut Frame) {
+    const ZERO: usize = 1 << 6;
+    frame.flags = frame.flags & !ZERO | if crate::paths::burst_goes_on() { 0 } else { ZERO };
+}
+
+extern "C" fn on_target(frame: &mut Frame) {
+    // SAFETY: the caller pushed them.
+    let [site, target] = unsafe { (frame.caller().sp as *const [usize; 2]).read_unaligned() };
+    crate::paths::record_target(site as isize, frame.return_address as usize, target);
 }
 
 extern "C" fn on_unknown_target(frame: &mut Frame) {

@@ -5,12 +5,14 @@
 //! | 8 | `WHYPROF\0` |
 //! | 4 | The format version, little-endian |
 //! | 4 | The CRC-32 of the rest, little-endian |
-//! | the rest | The [`Profile`] as JSON, deflated |
+//! | some | The [`Profile`] as JSON, deflated |
+//! | the rest | From version 2 on, its paths, if it has any. They are then absent from the JSON |
 
 mod coz;
 mod destination;
 mod flaws;
 mod merged;
+mod paths;
 mod staging;
 
 pub use coz::{COZ_SAMPLE_NS, import};
@@ -18,13 +20,13 @@ pub use destination::{Destination, newest_in};
 pub use merged::{Merged, merged};
 
 use crate::Profile;
-use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
+use flate2::{Compression, bufread::DeflateDecoder, write::DeflateEncoder};
 use std::fs::File;
 use std::io::{self, BufWriter, Read};
 use std::path::{Path, PathBuf};
 
 const MAGIC: &[u8; 8] = b"WHYPROF\0";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// The most that a profile may hold, packed or unpacked.
 const LIMIT_BYTES: u64 = 1 << 30;
 /// This much is unpacked on trust.
@@ -40,7 +42,7 @@ pub enum Error {
     Write(PathBuf, io::Error),
     #[error("{0} is not a whyprof profile")]
     NotAProfile(PathBuf),
-    #[error("{0} has format version {1}, and this whyprof reads version {VERSION}. Use a newer whyprof")]
+    #[error("{0} has format version {1}, and this whyprof reads versions 1 to {VERSION}. Use a newer whyprof")]
     Version(PathBuf, u32),
     #[error("{0} is damaged: {1}. Copy it again from where it was recorded, or record a new one")]
     Damaged(PathBuf, String),
@@ -78,28 +80,31 @@ fn read_as_stored(path: &Path) -> Result<Profile, Error> {
     let rest = take(&mut file, LIMIT_BYTES).map_err(unreadable)?;
     let [version, checksum, ..] = rest.as_chunks().0 else { return Err(damaged("it is cut short".into())) };
     let (version, packed) = (u32::from_le_bytes(*version), &rest[8..]);
-    if version != VERSION {
+    if !(1..=VERSION).contains(&version) {
         return Err(Error::Version(path.into(), version));
     }
     if crc32fast::hash(packed) != u32::from_le_bytes(*checksum) {
         return Err(damaged("its checksum does not match, so it was cut short or altered".into()));
     }
-    let json = unpack(packed).map_err(|error| match error.kind() {
+    let unpacked = unpack(packed).map_err(|error| match error.kind() {
         io::ErrorKind::OutOfMemory => unreadable(error),
         _ => damaged(error.to_string()),
     })?;
-    let json = json.ok_or_else(|| Error::TooLarge(path.into()))?;
-    let profile: Profile = serde_json::from_slice(&json).map_err(|error| damaged(error.to_string()))?;
+    let (json, packed_paths) = unpacked.ok_or_else(|| Error::TooLarge(path.into()))?;
+    let mut profile: Profile = serde_json::from_slice(&json).map_err(|error| damaged(error.to_string()))?;
+    if !packed_paths.is_empty() {
+        profile.paths = Some(paths::unpack(packed_paths).map_err(|_| damaged("its paths cannot be read".into()))?);
+    }
     let flaw = profile.checkpoints.iter().map(|(_, part)| part).chain([&profile]).find_map(flaws::first);
     flaw.map_or(Ok(profile), |flaw| Err(damaged(flaw.into())))
 }
 
-/// There is nothing if it is beyond the limit. A small file can unpack to that, so a large content is measured before
-/// any memory is taken for it.
-fn unpack(packed: &[u8]) -> io::Result<Option<Vec<u8>>> {
+/// The JSON and what follows it, or nothing if it is beyond the limit. A small file can unpack to that, so a large
+/// content is measured before any memory is taken for it.
+fn unpack(packed: &[u8]) -> io::Result<Option<(Vec<u8>, &[u8])>> {
     let (mut unpacker, mut json) = (DeflateDecoder::new(packed), Vec::new());
     unpacker.by_ref().take(UNMEASURED_BYTES).read_to_end(&mut json)?;
-    let rest = io::copy(&mut unpacker.take(LIMIT_BYTES + 1 - json.len() as u64), &mut io::sink())?;
+    let rest = io::copy(&mut unpacker.by_ref().take(LIMIT_BYTES + 1 - json.len() as u64), &mut io::sink())?;
     let bytes = json.len() + rest as usize;
     if bytes as u64 > LIMIT_BYTES {
         return Ok(None);
@@ -109,13 +114,18 @@ fn unpack(packed: &[u8]) -> io::Result<Option<Vec<u8>>> {
         json.try_reserve_exact(bytes)?;
         DeflateDecoder::new(packed).read_to_end(&mut json)?;
     }
-    Ok(Some(json))
+    Ok(Some((json, unpacker.into_inner())))
 }
 
 fn encode(profile: &Profile) -> io::Result<Vec<u8>> {
     let mut packer = BufWriter::new(DeflateEncoder::new(Vec::new(), Compression::fast()));
-    serde_json::to_writer(&mut packer, profile)?;
-    let packed = packer.into_inner()?.finish()?;
+    let Profile { runs, causal, calls, paths, work, stacks, compare, notes, checkpoints } = profile;
+    let (runs, causal, calls, work) = (runs.clone(), causal.clone(), calls.clone(), work.clone());
+    let (stacks, compare, notes, checkpoints) = (stacks.clone(), compare.clone(), notes.clone(), checkpoints.clone());
+    let rest = Profile { runs, causal, calls, paths: None, work, stacks, compare, notes, checkpoints };
+    serde_json::to_writer(&mut packer, &rest)?;
+    let mut packed = packer.into_inner()?.finish()?;
+    packed.extend(paths.as_ref().map(paths::pack).unwrap_or_default());
     Ok([&MAGIC[..], &VERSION.to_le_bytes(), &crc32fast::hash(&packed).to_le_bytes(), &packed].concat())
 }
 

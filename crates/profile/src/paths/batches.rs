@@ -41,7 +41,7 @@ impl Batches {
     }
 
     /// Gives the variance of a counter from its index and its final count, if no burst adds more than `longest` to it.
-    /// With few batches it is widened, so that [`Path::margin`](super::Path::margin) is Student's.
+    /// With few batches it is widened, so that the [margin](super::Module::margin) is Student's.
     pub fn variances(&self, longest: Option<u64>) -> impl Fn(usize, u64) -> f64 {
         let batches = self.batches as f64;
         // Successive differences share their batches, which costs a third of the degrees of freedom.

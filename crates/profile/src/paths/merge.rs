@@ -65,5 +65,11 @@ impl Function {
             paths.insert(path.id, Path { recorded, count, variance, ..path });
         }
         self.paths = paths.into_values().collect();
+        self.calls.extend(later.calls);
+        self.calls.sort_by_key(|call| (call.address, call.target));
+        self.calls.dedup_by(|more, sum| {
+            let same = (more.address, more.target) == (sum.address, sum.target);
+            same.then(|| sum.count = sum.count.saturating_add(more.count)).is_some()
+        });
     }
 }

@@ -10,6 +10,7 @@ pub use flow::{Correlation, Flow, Loop, steps};
 pub use sampling::Sampling;
 
 use serde::{Deserialize, Serialize, Serializer};
+use std::sync::Arc;
 
 /// The paths of the selected modules.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -52,9 +53,9 @@ pub struct Skipped {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Source {
     /// The demangled name.
-    pub function: String,
+    pub function: Arc<str>,
     /// The file's path.
-    pub file: String,
+    pub file: Arc<str>,
     /// Counted from 1.
     pub line: u32,
     /// The call that was inlined to put this line here: an earlier index into [`Module::sources`].
@@ -79,7 +80,24 @@ pub struct Function {
     pub blocks: Vec<Block>,
     /// Those that ran, in order of id. If the function was asked for by name, some of the others too.
     pub paths: Vec<Path>,
+    /// Where its calls through pointers led, in order of address and target.
+    #[serde(default)]
+    pub calls: Vec<IndirectCall>,
 }
+
+/// The calls or tail calls that one instruction made through a pointer to one function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IndirectCall {
+    /// The ELF virtual address of the instruction.
+    pub address: u64,
+    /// That of the function, unless it is in another module.
+    pub target: Option<u64>,
+    /// An estimate from a sample of the calls. Only its share of the instruction's is meant to be used.
+    pub count: u64,
+}
+
+/// Most blocks have one or two.
+pub type Successors = smallvec::SmallVec<[u32; 4]>;
 
 /// A basic block. Calls do not end one.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -91,7 +109,7 @@ pub struct Block {
     /// How many instructions it has.
     pub instructions: u32,
     /// Indices of the blocks that may follow. Of a conditional jump's two, the first is for not jumping.
-    pub successors: Vec<u32>,
+    pub successors: Successors,
     /// The line of its last instruction, as an index into [`Module::sources`]. Only blocks on listed paths have one.
     pub source: Option<u32>,
 }
@@ -219,6 +237,14 @@ impl Function {
     /// The paths that ran.
     pub fn ran(&self) -> impl Iterator<Item = &Path> {
         self.paths.iter().filter(|path| path.count > 0)
+    }
+
+    /// Each of its [`calls`](Self::calls), with its share of those that its instruction made.
+    pub fn call_shares(&self) -> impl Iterator<Item = (&IndirectCall, f64)> {
+        self.calls.chunk_by(|one, next| one.address == next.address).flat_map(|calls| {
+            let all: f64 = calls.iter().map(|call| call.count as f64).sum();
+            calls.iter().map(move |call| (call, call.count as f64 / all.max(1.0)))
+        })
     }
 
     /// How many instructions all runs of `path` executed.

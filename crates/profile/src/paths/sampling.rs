@@ -21,6 +21,10 @@ pub enum Sampling {
     Timed {
         /// How many there were.
         bursts: u64,
+        /// Code runs slower in a burst, by a factor that can only be estimated. This is the share by which all counts
+        /// may be off together for that. Without it they were not corrected, and read low.
+        #[serde(default)]
+        common_margin: Option<f64>,
     },
 }
 
@@ -41,7 +45,8 @@ impl Module {
     pub(super) fn add_sampling(&mut self, later: Sampling) {
         for ours in &mut self.sampling {
             match (ours, later) {
-                (Sampling::Timed { bursts }, Sampling::Timed { bursts: more }) => {
+                (Sampling::Timed { bursts, common_margin }, Sampling::Timed { bursts: more, common_margin: other }) => {
+                    *common_margin = common_margin.zip(other).map(|(one, other)| one.max(other));
                     return *bursts = bursts.saturating_add(more);
                 }
                 (ours, later) if *ours == later => return,
@@ -50,11 +55,13 @@ impl Module {
         }
         self.sampling.push(later);
     }
-}
 
-impl Path {
-    /// How far sampling may have put `count` from the truth, at 95% confidence.
-    pub fn margin(&self) -> f64 {
-        NORMAL_REACH * self.variance.max(0.0).sqrt()
+    /// How far sampling may have put the count of one of its paths from the truth, at 95% confidence.
+    pub fn margin(&self, path: &Path) -> f64 {
+        let common = self.sampling.iter().find_map(|sampling| match *sampling {
+            Sampling::Timed { common_margin, .. } => common_margin,
+            Sampling::Counted { .. } => None,
+        });
+        (NORMAL_REACH * path.variance.max(0.0).sqrt()).hypot(common.unwrap_or(0.0) * path.count as f64)
     }
 }

@@ -1,6 +1,6 @@
 //! Remembers which paths of a module were hot, so that later runs are tuned without being told.
 
-use super::cache::Cache;
+use crate::session::Cache;
 use profile::paths::{Function, Path};
 use std::hash::Hash;
 use xxhash_rust::xxh3::Xxh3;
@@ -26,7 +26,7 @@ impl Lesson {
     pub fn recall(cache: &Cache, subject: impl Hash) -> Self {
         let mut key = Xxh3::new();
         ("lesson", subject).hash(&mut key);
-        Self { functions: cache.get(&key, |bytes| postcard::from_bytes(bytes).ok()).unwrap_or_default(), key }
+        Self { functions: cache.value(&key).unwrap_or_default(), key }
     }
 
     /// Keeps `functions` for the next run, if they say enough more than what is kept.
@@ -36,9 +36,7 @@ impl Lesson {
                 let paths = function.ran().map(|path| Path { blocks: Vec::new(), ..*path }).collect();
                 Function { address: function.address, possible: function.possible, paths, ..Function::default() }
             };
-            // Without it the next run is only slower.
-            let _ = postcard::to_stdvec(&functions.iter().map(bare).collect::<Vec<_>>())
-                .map(|it| cache.put(&self.key, &it));
+            cache.put_value(&self.key, &functions.iter().map(bare).collect::<Vec<_>>());
         }
     }
 }

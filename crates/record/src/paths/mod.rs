@@ -1,6 +1,5 @@
 //! Path profiling: how often each acyclic path through each function runs.
 
-mod cache;
 mod choice;
 mod harvest;
 mod lessons;

@@ -1,12 +1,13 @@
 //! The names and lines of functions. Reading debug information can take longer than a short run, so they are cached.
 
-use super::cache::Cache;
+use crate::session::{Cache, Module};
 use binary::Symbols;
 use layout::FileAddress;
 use profile::paths::{Function, Source};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::sync::Arc;
 use xxhash_rust::xxh3::Xxh3;
 
 /// What has been looked up in one file. Sources are indices into `sources`, and their strings into `words`.
@@ -16,7 +17,9 @@ struct Known {
     /// For the function at each address, the source of each block.
     blocks: HashMap<u64, Vec<Option<u32>>>,
     sources: Vec<(u32, u32, u32, Option<u32>)>,
-    words: Vec<String>,
+    words: Vec<Arc<str>>,
+    /// The functions that have a symbol and no call frame information.
+    frameless: Vec<u64>,
 }
 
 pub struct Names<'a> {
@@ -38,12 +41,28 @@ fn intern<T: Clone + Eq + Hash>(list: &mut Vec<T>, indices: &mut HashMap<T, u32>
 }
 
 impl<'a> Names<'a> {
-    /// `file` tells the module from all others.
-    pub fn new(symbols: &'a Symbols, file: impl Hash, cache: Option<&'a Cache>) -> Self {
+    /// `symbols` are those of `module`.
+    pub fn new(module: &Module, symbols: &'a Symbols, cache: Option<&'a Cache>) -> Self {
         let mut key = Xxh3::new();
-        ("names", file, symbols.debug_file().map(|debug| (debug.path(), debug.data().len()))).hash(&mut key);
-        let known = cache.and_then(|cache| cache.get(&key, |bytes| postcard::from_bytes(bytes).ok()));
-        Self { symbols, cache: cache.map(|cache| (cache, key)), known: known.unwrap_or_default(), changed: false }
+        let debug = symbols.debug_file().map(|debug| (debug.path(), debug.data().len()));
+        ("names", module.content(), module.name(), debug).hash(&mut key);
+        let known: Option<Known> = cache.and_then(|cache| cache.value(&key));
+        let changed = known.is_none();
+        let known = known.unwrap_or_else(|| {
+            let ranges = module.elf.function_ranges();
+            let has_no_frames = |start: FileAddress| {
+                ranges.get(ranges.partition_point(|range| range.end <= start)).is_none_or(|range| start < range.start)
+            };
+            let frameless = symbols.functions().iter().filter(|it| has_no_frames(it.range.start));
+            let frameless = frameless.filter(|it| !is_start_up_stub(&it.name)).map(|it| it.range.start.0);
+            Known { frameless: frameless.collect(), ..Known::default() }
+        });
+        Self { symbols, cache: cache.map(|cache| (cache, key)), known, changed }
+    }
+
+    /// The functions of which only symbols tell, because they have no call frame information.
+    pub fn frameless(&self) -> Vec<FileAddress> {
+        self.known.frameless.iter().copied().map(FileAddress).collect()
     }
 
     /// The name of the function at `address`.
@@ -65,7 +84,7 @@ impl<'a> Names<'a> {
                 let frames = if self.symbols.has_lines() { self.symbols.frames(address) } else { Vec::new() };
                 let lines = frames.into_iter().rev().filter_map(|frame| Some((frame.function, frame.line?)));
                 lines.fold(None, |outer, (name, line)| {
-                    let [name, file] = [name, line.file].map(|word| intern(words, &mut word_indices, word));
+                    let [name, file] = [name, line.file].map(|word| intern(words, &mut word_indices, word.into()));
                     Some(intern(sources, &mut source_indices, (name, file, line.number, outer)))
                 })
             };
@@ -76,8 +95,7 @@ impl<'a> Names<'a> {
             function.blocks.iter_mut().zip(found).for_each(|(block, source)| block.source = *source);
         }
         if let Some((cache, key)) = self.cache.as_ref().filter(|_| self.changed) {
-            // The profile does as well without a cache.
-            let _ = postcard::to_stdvec(&self.known).map(|bytes| cache.put(key, &bytes));
+            cache.put_value(key, &self.known);
         }
         self.keep_used(functions)
     }
@@ -104,4 +122,12 @@ impl<'a> Names<'a> {
             *numbers[source as usize].insert(kept.len() as u32 - 1)
         })
     }
+}
+
+/// Whether it is one of the scraps that gcc and glibc link into everything.
+fn is_start_up_stub(name: &str) -> bool {
+    matches!(
+        name,
+        "_init" | "_fini" | "frame_dummy" | "register_tm_clones" | "deregister_tm_clones" | "__do_global_dtors_aux"
+    )
 }

@@ -2,10 +2,15 @@
 
 use crate::session::State;
 use layout::bursts::Bursts;
-use layout::pacing::{BURSTS, FIRST_PATH, SPOT_CHECKS, STRAYED};
+use layout::pacing::{BURST_NS, BURSTS, FIRST_PATH, GATES, LANES, SPOT_CHECKS, STRAYED};
+use layout::samples::TIMER_NS;
 use profile::paths::{Batches, Function, Sampling, Start};
 use rewrite::Pace;
+use rustix::time::{ClockId, clock_getres};
 use std::sync::atomic::Ordering::Relaxed;
+
+/// Lanes must be refilled several times in each gap between counted bursts, which pays only in one this long.
+const SPREAD_GAP: u64 = 1 << 14;
 
 /// Which of the paths that run are recorded.
 #[derive(Clone, Copy, Debug, Default)]
@@ -15,14 +20,16 @@ pub enum Sampler {
     Exact,
     /// So many of every so many.
     Counted(Bursts),
-    /// Those that begin during one tick of a thread's CPU time in this many.
+    /// Those that begin during one part in this many of a thread's CPU time.
     Timed(u32),
 }
 
 impl Sampler {
     pub(super) fn pace(self) -> Pace {
         match self {
-            Self::Counted(bursts) if bursts.burst() < bursts.period() => Pace::Counted,
+            Self::Counted(bursts) if bursts.burst() < bursts.period() => {
+                Pace::Counted(if bursts.period() - bursts.burst() >= SPREAD_GAP { LANES } else { 1 })
+            }
             Self::Timed(_) => Pace::Timed,
             _ => Pace::Every,
         }
@@ -35,7 +42,11 @@ impl Sampler {
                 state.published().path_bursts[0].store(bursts.period(), Relaxed);
                 state.published().path_bursts[1].store(bursts.burst(), Relaxed);
             }
-            Self::Timed(round) => state.published().path_round.store(round, Relaxed),
+            Self::Timed(round) => {
+                let tick_ns = clock_getres(ClockId::MonotonicCoarse).tv_nsec as u64;
+                state.published().path_burst_ns.store(tick_ns.max(TIMER_NS) / u64::from(round), Relaxed);
+                state.published().path_round.store(round, Relaxed);
+            }
         }
     }
 }
@@ -48,34 +59,52 @@ pub fn counter(counts: &[(usize, u64)], index: usize) -> u64 {
 /// Turns what was recorded into estimates.
 pub struct Scale<'a> {
     pub sampling: Sampling,
+    /// How many paths each recorded one stands for, and a correction to that.
     weight: f64,
-    variance: Box<dyn Fn(usize, u64) -> f64 + 'a>,
+    slowdown: f64,
+    variance: Box<dyn Fn(usize, u64) -> f64 + Sync + 'a>,
 }
 
 impl<'a> Scale<'a> {
     /// There is none for exact counts.
     pub fn new(sampler: Sampler, batches: &'a Batches, counts: &[(usize, u64)]) -> Option<Self> {
-        let (sampling, weight, longest) = match sampler {
-            Sampler::Counted(it) if sampler.pace() == Pace::Counted => {
-                (Sampling::Counted { period: it.period(), burst: it.burst() }, it.weight(), Some(it.burst()))
+        let (sampling, weight, slowdown, longest) = match sampler {
+            Sampler::Counted(it) if sampler.pace() != Pace::Every => {
+                (Sampling::Counted { period: it.period(), burst: it.burst() }, it.weight(), 1.0, Some(it.burst()))
             }
-            Sampler::Timed(round) => (Sampling::Timed { bursts: counter(counts, BURSTS) }, round.into(), None),
+            Sampler::Timed(round) => {
+                let (slowdown, margin) = slowdown(counts);
+                let sampling = Sampling::Timed { bursts: counter(counts, BURSTS), common_margin: Some(margin) };
+                (sampling, round.into(), slowdown, None)
+            }
             _ => return None,
         };
-        Some(Self { sampling, weight, variance: Box::new(batches.variances(longest)) })
+        Some(Self { sampling, weight, slowdown, variance: Box::new(batches.variances(longest)) })
     }
 
     /// Scales `function`, whose counters start at `first`.
     pub fn apply(&self, function: &mut Function, first: usize) {
         for path in function.paths.iter_mut().filter(|path| path.recorded > 0) {
-            path.count = (path.recorded as f64 * self.weight).round() as u64;
+            path.count = (path.recorded as f64 * self.weight * self.slowdown).round() as u64;
             let variance = (self.variance)(first + path.id as usize, path.recorded);
-            path.variance = variance * self.weight * (self.weight - 1.0);
+            path.variance = variance * self.weight * (self.weight - 1.0) * self.slowdown.powi(2);
         }
         // Flow is not conserved in a sample, so what was abandoned cannot be told.
         let entered = function.ran().filter(|path| path.start == Start::Entry);
         (function.entries, function.abandoned) = (entered.fold(0, |sum, path| path.count.saturating_add(sum)), 0);
     }
+}
+
+/// How much slower than the original the clones are taken to have run, and the share by which that may be off.
+/// No run can measure it, since the original counts nothing.
+fn slowdown(counts: &[(usize, u64)]) -> (f64, f64) {
+    /// What a burst typically loses to cold caches, and to each path. It may be half as much again, or half of it.
+    const COSTS_NS: [(usize, f64); 2] = [(BURSTS, 15_000.0), (GATES, 0.35)];
+    /// The tightest loops lose about this share of their time.
+    const MOST: f64 = 0.45;
+    let lost_ns: f64 = COSTS_NS.iter().map(|&(index, ns)| ns * counter(counts, index) as f64).sum();
+    let lost = (lost_ns / counter(counts, BURST_NS).max(1) as f64).min(MOST);
+    (1.0 / (1.0 - lost), ((1.0 - lost) / (1.0 - 1.55 * lost) - 1.0).max(0.05))
 }
 
 /// What the user must know of how the sampling went.

@@ -2,7 +2,6 @@
 
 use super::locked;
 use crate::sys::segment::Segment;
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -48,16 +47,16 @@ impl Pool {
     }
 
     pub fn sparse_sums(&self, wanted: impl Fn(u32) -> bool, words: usize) -> Vec<(usize, u64)> {
-        let mut sums = BTreeMap::<usize, u64>::new();
+        let mut sums = Vec::new();
         for segment in self.segments(wanted) {
-            for index in segment.touched_words(words).into_iter().flatten() {
-                let count = segment.words()[index].load(Relaxed);
-                if count != 0 {
-                    sums.entry(index).and_modify(|sum| *sum = sum.saturating_add(count)).or_insert(count);
-                }
+            for page in segment.touched_words(words) {
+                let counts = segment.words()[page.clone()].iter().map(|count| count.load(Relaxed));
+                page.zip(counts).filter(|&(_, count)| count != 0).for_each(|count| sums.push(count));
             }
+            sums.sort_by_key(|&(index, _)| index);
+            sums.dedup_by(|more, sum| (more.0 == sum.0).then(|| sum.1 = more.1.saturating_add(sum.1)).is_some());
         }
-        sums.into_iter().collect()
+        sums
     }
 
     pub fn visit(&self, wanted: impl Fn(u32) -> bool, mut visit: impl FnMut(&[AtomicU64])) {

@@ -22,12 +22,27 @@ impl Heap {
         Self { segment, used: size_of::<Published>() }
     }
 
+    fn reserve(&mut self, bytes: usize, alignment: usize) -> Result<usize> {
+        let (offset, capacity) = (self.used.next_multiple_of(alignment), self.segment.bytes());
+        let end = (offset + bytes).next_multiple_of(alignment);
+        ensure!(end <= capacity, "the {} MiB for tables and code are used up", capacity >> 20);
+        self.used = end;
+        Ok(offset)
+    }
+
     pub fn store<T: Plain>(&mut self, items: &[T]) -> Result<Span<T>> {
-        let (offset, bytes) = (self.used.next_multiple_of(16), bytes_of(items));
-        let capacity = self.segment.bytes();
-        ensure!(offset + bytes.len() <= capacity, "the {} MiB for tables and code are used up", capacity >> 20);
-        self.segment.write(offset, bytes);
-        self.used = offset + bytes.len();
+        let offset = self.reserve(size_of_val(items), 16)?;
+        self.segment.write(offset, bytes_of(items));
         Ok(Span::new(offset as u32, items.len() as u32))
+    }
+
+    /// Leaves room for `bytes`, on pages of their own.
+    pub fn reserve_pages(&mut self, bytes: usize) -> Result<Span<u8>> {
+        Ok(Span::new(self.reserve(bytes, layout::x86_64::PAGE as usize)? as u32, bytes as u32))
+    }
+
+    /// Writes `bytes` to the `room` that was left for them.
+    pub fn fill(&self, room: Span<u8>, bytes: &[u8]) {
+        self.segment.write(room.offset as usize, bytes);
     }
 }

@@ -3,6 +3,7 @@
 //! A mode opens a [`Session`], says how to instrument each module, launches the [`Program`] once or more, and reads
 //! shared memory while and after it runs.
 
+mod cache;
 mod checkpoints;
 mod counters;
 mod heap;
@@ -12,12 +13,16 @@ mod modules;
 mod notes;
 mod points;
 mod service;
+mod workshop;
 
 pub use checkpoints::Checkpoints;
 pub use launch::{Program, Running, Window};
 pub use launchers::Launchers;
 pub use modules::{Module, ModuleKind};
 pub use points::Points;
+pub use workshop::{Prepared, Workshop};
+
+pub(crate) use cache::Cache;
 
 use crate::sys::segment::{Presence, Segment};
 use anyhow::{Context, Result};
@@ -38,8 +43,9 @@ const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libagent.so"));
 /// It runs once per file, on the session's thread, while the program waits.
 pub type Instrument = Box<dyn FnMut(&Module, &mut rewrite::Builder, &State) + Send>;
 
-/// Makes the island of a module in place of [`rewrite::Builder::finish`], with clones that count paths.
-pub type CountPaths = Box<dyn FnMut(&Module, rewrite::Builder, &State) -> rewrite::Island + Send>;
+/// Makes the island of a module in place of an [`Instrument`], with clones that count paths.
+/// It also gives the [shift](layout::heap::Module::counter_shift) of their counters.
+pub type CountPaths = Box<dyn FnMut(&Module, &Workshop, &State) -> (Arc<Prepared>, u64) + Send>;
 
 /// What a mode asks of the agent.
 pub struct Setup {
@@ -188,6 +194,7 @@ impl Session {
     /// Makes the shared memory and starts to serve.
     pub fn open(setup: Setup) -> Result<Self> {
         crate::limits::check(AGENT.len())?;
+        crate::sys::memory::grow_in_large_steps();
         let segment = |bytes, guests_write| {
             Segment::new(bytes, guests_write)
                 .context("cannot make System V shared memory. Check the kernel.shm* sysctls and `ulimit -v`")

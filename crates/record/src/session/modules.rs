@@ -1,18 +1,17 @@
 //! Prepares each ELF file that the program loads, once for all its processes.
 
 use super::heap::Heap;
-use super::{Setup, State, locked};
+use super::{Prepared, Setup, State, Workshop, locked};
 use anyhow::{Context, Result, ensure};
 use binary::{Elf, Symbols};
-use layout::heap::{self, Span, Text};
+use layout::heap::{self, Overlay, Span, Text};
 use layout::x86_64::PAGE;
-use layout::x86_64::syscalls::Role;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 /// What a module is to the process that first loaded it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ModuleKind {
     /// The program itself.
     Executable,
@@ -36,6 +35,7 @@ pub struct Module {
     pub elf: Arc<Elf>,
     name: String,
     symbols: Mutex<Symbols>,
+    content: OnceLock<u128>,
 }
 
 impl Module {
@@ -51,6 +51,16 @@ impl Module {
         [&self.name, file, soname]
     }
 
+    /// A hash of the file.
+    pub fn content(&self) -> u128 {
+        *self.content.get_or_init(|| xxhash_rust::xxh3::xxh3_128(self.elf.data()))
+    }
+
+    /// Whether its code may be changed.
+    pub(super) fn takes_hooks(&self) -> bool {
+        self.kind != ModuleKind::Provided && self.elf.fragility().is_none()
+    }
+
     /// Its symbols and debug information, which are read as they are needed.
     pub fn symbols(&self) -> MutexGuard<'_, Symbols> {
         locked(&self.symbols)
@@ -60,11 +70,13 @@ impl Module {
 pub struct Preparer {
     heap: Heap,
     setup: Setup,
+    /// By module number, the parts of the heap that are still empty, and what belongs there.
+    overlays: HashMap<u32, (Span<u8>, Arc<Prepared>)>,
 }
 
 impl Preparer {
     pub fn new(heap: Heap, setup: Setup) -> Self {
-        Self { heap, setup }
+        Self { heap, setup, overlays: HashMap::new() }
     }
 
     /// Numbers the module and publishes what the agent needs for it.
@@ -80,59 +92,48 @@ impl Preparer {
         let elf = Arc::new(elf);
         let number = locked(&state.modules).len() as u32 + 1;
         let symbols = Symbols::new(elf.clone()).named(name.clone()).into();
-        let module = Arc::new(Module { number, kind, path: path.into(), name, symbols, elf });
+        let module = Arc::new(Module { number, kind, path: path.into(), name, symbols, elf, content: OnceLock::new() });
         state.launchers().arrive(&module);
-        let elf = &*module.elf;
-        let (rows, island) = std::thread::scope(|scope| {
-            let rows = state.published().signals_threads().then(|| scope.spawn(|| elf.unwind_table()));
-            let (island, wants_rows) = self.island(state, &module);
-            let rows = rows.and_then(|rows| rows.join().ok()).or_else(|| wants_rows.then(|| elf.unwind_table()));
-            (rows.unwrap_or_default(), island)
-        });
-        let published = heap::Module {
-            number,
-            eh_frame_hdr: island.eh_frame_hdr,
-            text: self.heap.store(&text)?,
-            rows: self.heap.store(&rows)?,
-            island: self.heap.store(if island.is_unused() { &[] } else { &island.bytes[..] })?,
-            fixups: self.heap.store(&island.fixups)?,
-            patches: self.heap.store(&island.patches)?,
-            origins: self.heap.store(&island.origins)?,
-            crossings: self.heap.store(&island.crossings)?,
-            exits: self.heap.store(&island.exits)?,
+        let (prepared, counter_shift) = self.island(state, &module);
+        if let unhooked @ [first, ..] = &prepared.contents.unhooked[..] {
+            let (name, count, address) = (module.name(), unhooked.len(), first.address.0);
+            state.note(format!("{count} system call sites in {name} were left alone, so waits there are not seen. At {address:#x}: {}.", first.reason));
+        }
+        let (part, overlay) = match &prepared.cached {
+            Some(entry) => {
+                let path = self.heap.store(&[entry.path.as_os_str().as_encoded_bytes(), b"\0"].concat())?;
+                let part = self.heap.reserve_pages(prepared.block().len())?;
+                self.overlays.insert(number, (part, prepared.clone()));
+                (part, Overlay { part, path, identity: entry.identity })
+            }
+            None => (self.heap.store(prepared.block())?, Overlay::default()),
         };
+        let (text, tables) = (self.heap.store(&text)?, prepared.contents.describe(part.offset));
         locked(&state.modules).push(module);
-        self.heap.store(&[published])
+        self.heap.store(&[heap::Module { number, text, counter_shift, overlay, ..tables }])
     }
 
-    fn island(&mut self, state: &State, module: &Module) -> (rewrite::Island, bool) {
-        let mut builder = rewrite::Builder::new(&module.elf);
+    /// Fills the part of the heap that the [`Overlay`] of module `number` stands for.
+    pub fn fill(&mut self, number: u32) {
+        if let Some((part, prepared)) = self.overlays.remove(&number) {
+            self.heap.fill(part, prepared.block());
+        }
+    }
+
+    fn island(&mut self, state: &State, module: &Module) -> (Arc<Prepared>, u64) {
         if let Some(why) = module.elf.fragility() {
             state.note(format!(
                 "{} {why}, so it is only sampled. Its own calls, paths and waits are not seen.",
                 module.name()
             ));
-        } else if module.kind != ModuleKind::Provided {
-            let (in_loader, sampling) =
-                (module.kind == ModuleKind::Loader, state.published().sampling.load(Relaxed) != 0);
-            let signalled = state.published().signals_threads();
-            let skipped = builder.hook_syscalls(|number| {
-                Role::of(number).is_some_and(|role| role.is_intercepted(in_loader, sampling, signalled))
-            });
-            if let Some(first) = skipped.first() {
-                let (name, count, address) = (module.name(), skipped.len(), first.address.0);
-                state.note(format!("{count} system call sites in {name} were left alone, so waits there are not seen. At {address:#x}: {}.", first.reason));
-            }
-            if state.launchers().leaves_out(module.number) {
-                return (builder.finish(), false);
-            }
-            (self.setup.instrument)(module, &mut builder, state);
-            if let Some(count_paths) = &mut self.setup.count_paths {
-                return (count_paths(module, builder, state), false);
-            }
         }
-        let wants_rows = builder.has_work_probes();
-        (builder.finish(), wants_rows)
+        let workshop = Workshop::new(module, state);
+        let is_left_out = state.launchers().leaves_out(module.number);
+        match &mut self.setup.count_paths {
+            _ if is_left_out => (workshop.make(|_| {}, None).into(), 0),
+            Some(count_paths) if module.takes_hooks() => count_paths(module, &workshop, state),
+            _ => (workshop.make(|builder| (self.setup.instrument)(module, builder, state), None).into(), 0),
+        }
     }
 }
 

@@ -157,6 +157,10 @@ impl Service {
                 state.note(format!("{name} could not be instrumented, so what happens in it is not seen: {why}."));
                 Ok(0)
             }
+            Question::Fill => {
+                self.preparer.fill(request.numbers[0] as u32);
+                Ok(1)
+            }
             Question::Exec => match binary::inspect_for(&request.file()?.0, request.user, request.group) {
                 Ok(_) => {
                     if let Some(group) = request.guest_group() {

@@ -174,7 +174,7 @@ fn path<'a>(profile: &'a Profile, name: &str, module: &str) -> Option<Path<'a>> 
     let functions = profile.paths.as_ref()?.functions().filter(|(it, _)| it.name == module);
     let through = functions.flat_map(|(module, function)| {
         let is_inlined =
-            move |&block: &u32| module.frames(&function.blocks[block as usize]).any(|it| it.function == name);
+            move |&block: &u32| module.frames(&function.blocks[block as usize]).any(|it| *it.function == *name);
         let paths =
             function.ran().filter(move |path| host(&function.name) == name || path.blocks.iter().any(is_inlined));
         paths.map(move |path| (function.weight(path), Subject { module, function }, path))

@@ -35,6 +35,15 @@ struct Function<'a> {
     blocks: Vec<Block<'a>>,
     edges: Vec<Edge>,
     loops: Vec<Loop>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    indirect_calls: Vec<IndirectCall>,
+}
+
+#[derive(Serialize)]
+struct IndirectCall {
+    address: u64,
+    target: Option<u64>,
+    estimated_share: f64,
 }
 
 #[derive(Serialize)]
@@ -101,7 +110,7 @@ fn function<'a>(module: &'a paths::Module, function: &'a paths::Function) -> Fun
         blocks: path.blocks.iter().map(|&block| address(block)).collect(),
         recorded: path.recorded,
         count: path.count,
-        margin: path.margin().ceil(),
+        margin: module.margin(path).ceil(),
         start: path.start,
         end: match path.end {
             End::Return => "return",
@@ -121,6 +130,11 @@ fn function<'a>(module: &'a paths::Module, function: &'a paths::Function) -> Fun
     let edges = flow.edges.iter().map(|(&(from, to), &count)| Edge { from: address(from), to: address(to), count });
     let loops =
         flow.loops().into_iter().map(|it| Loop { header: address(it.header), entries: it.entries, trips: it.trips });
+    let call = |(it, estimated_share): (&paths::IndirectCall, f64)| IndirectCall {
+        address: it.address,
+        target: it.target,
+        estimated_share,
+    };
     Function {
         module: &module.name,
         name: &function.name,
@@ -133,5 +147,6 @@ fn function<'a>(module: &'a paths::Module, function: &'a paths::Function) -> Fun
         blocks: function.blocks.iter().zip(&flow.blocks).map(block).collect(),
         edges: edges.collect(),
         loops: loops.collect(),
+        indirect_calls: function.call_shares().map(call).collect(),
     }
 }

@@ -133,7 +133,7 @@ impl Report<'_> {
                 vec![
                     share,
                     number(path.count as f64),
-                    sampling::margin(path),
+                    sampling::margin(subject.module, path),
                     length,
                     subject.name(),
                     format!("#{}", path.id),

@@ -3,8 +3,9 @@
 use super::{Graph, Numbering, Step};
 use crate::Skipped;
 use layout::FileAddress;
-use profile::paths::{Block, End, Function, Path, Start};
+use profile::paths::{Block, End, Function, IndirectCall, Path, Start};
 use serde::{Deserialize, Serialize};
+use std::hash::{Hash, Hasher};
 
 /// Which functions have their paths counted, and how.
 #[derive(Clone, Copy, Debug)]
@@ -19,13 +20,23 @@ pub struct Selection<'a> {
     pub pace: Pace,
 }
 
+/// Of the earlier profile, only what steers the code counts.
+impl Hash for Selection<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.functions, self.limit, self.pace).hash(state);
+        for function in self.earlier {
+            function.ran().for_each(|path| [function.address, function.possible, path.id, path.count].hash(state));
+        }
+    }
+}
+
 /// Which of the paths that run are counted. Ids are the same at every pace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pace {
     /// All of them.
     Every,
-    /// Those that make the thread's [countdown](layout::pacing) negative.
-    Counted,
+    /// Those that make the thread's [countdown](layout::pacing) negative. It is spread over this many lanes.
+    Counted(usize),
     /// Those that begin while the thread's gate is open. No patch leads to the clones, and functions that are not
     /// wanted have clones too, which count nothing, so that a burst can pass through them.
     Timed,
@@ -40,8 +51,18 @@ pub struct CountedModule {
     pub skipped: Vec<Skipped>,
     /// How many counters there are.
     pub counters: u32,
-    /// Where in the island the 32-bit offsets of counters are, as if the first counter were at zero.
+    /// How many [sites](layout::targets) there are. It is no more.
+    pub(crate) sites: u32,
+}
+
+/// What counting paths adds to an island.
+#[derive(Debug, Default)]
+pub struct Counting {
+    pub(crate) module: CountedModule,
+    /// See [`layout::heap::Module::references`].
     pub(crate) references: Vec<u32>,
+    /// The [`Graph`] of each function, packed: most are never needed again.
+    pub(crate) graphs: Vec<u8>,
 }
 
 /// The counters of one function: one for each path, by id, and then one for each root of its graph.
@@ -52,20 +73,11 @@ pub struct CountedFunction {
     pub first: u32,
     /// How many it has.
     pub counters: u32,
+    /// The index of its first site in the module.
+    pub(crate) first_site: u32,
     pub(crate) limit: u32,
-    /// Its [`Graph`], packed: most are never needed again.
-    #[serde(with = "serde_bytes")]
-    pub(crate) graph: Vec<u8>,
-}
-
-impl CountedModule {
-    /// Makes the `code` of this module's island count from `offset` bytes past each thread's base on.
-    pub fn place(&self, code: &mut [u8], offset: i32) {
-        for &at in &self.references {
-            let bytes = code[at as usize..].first_chunk_mut().expect("references are inside the island");
-            *bytes = i32::from_le_bytes(*bytes).wrapping_add(offset).to_le_bytes();
-        }
-    }
+    /// Where in [`Counting::graphs`] its own is.
+    pub(crate) graph: u32,
 }
 
 /// For each root, whether arrivals there are counted. Where no path from it has a call, they are the sum of its paths.
@@ -87,9 +99,10 @@ impl CountedFunction {
 
     /// The profile that these counters stand for, without names or lines. `counts` holds the index from
     /// [`first`](Self::first) and the value of each that is not zero, in order. Up to `unrun` paths that never ran
-    /// are listed too.
-    pub fn decode(&self, counts: &[(u32, u64)], unrun: usize) -> Function {
-        let graph: Graph = postcard::from_bytes(&self.graph).expect("it was packed from a graph");
+    /// are listed too. `graphs` are [those of its module](crate::Contents::graphs).
+    /// `calls` holds sites by their indices in the module, each with a target and a count, in order.
+    pub fn decode(&self, graphs: &[u8], counts: &[(u32, u64)], calls: &[(u32, u32, u64)], unrun: usize) -> Function {
+        let graph: Graph = postcard::from_bytes(&graphs[self.graph as usize..]).expect("it was packed from a graph");
         let numbering = Numbering::new(&graph, self.limit);
         let (ran, arrivals) = counts.split_at(counts.partition_point(|&(id, _)| id < numbering.count));
         let never = (0..numbering.count).filter(|id| ran.binary_search_by_key(id, |path| path.0).is_err());
@@ -124,6 +137,11 @@ impl CountedFunction {
             successors: block.successors,
             source: None,
         };
+        let call = |&(site, target, count): &(u32, u32, u64)| {
+            let address = *graph.sites.get((site - self.first_site) as usize)?;
+            Some(IndirectCall { address: address.into(), target: (target != 0).then_some(target.into()), count })
+        };
+        let calls = calls[calls.partition_point(|call| call.0 < self.first_site)..].iter().map_while(call).collect();
         Function {
             name: String::new(),
             address: self.address.into(),
@@ -136,6 +154,7 @@ impl CountedFunction {
             possible: numbering.count.into(),
             blocks: graph.blocks.into_iter().map(block).collect(),
             paths,
+            calls,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A function's control-flow graph.
 
-use profile::paths::{End, Start};
+use profile::paths::{End, Start, Successors};
 use serde::{Deserialize, Serialize};
 
 /// Every block is reachable from a root.
@@ -10,6 +10,8 @@ pub struct Graph {
     pub blocks: Vec<Block>,
     /// Where control arrives other than along an edge, and how.
     pub roots: Vec<(Start, u32)>,
+    /// The addresses of its calls and tail calls through pointers, in order.
+    pub sites: Vec<u32>,
 }
 
 /// A basic block. It has successors, an exit, or both.
@@ -22,7 +24,7 @@ pub struct Block {
     /// What a copy of it takes.
     pub bytes: u32,
     /// No two are the same. Of a conditional jump's two, the first is for not jumping.
-    pub successors: Vec<u32>,
+    pub successors: Successors,
     /// How control may leave the graph from here.
     pub exit: Option<End>,
     /// Whether it may be left in the middle, by a call that does not return.

@@ -11,7 +11,7 @@ mod tests;
 mod weights;
 
 pub(crate) use counted::counted_roots;
-pub use counted::{CountedFunction, CountedModule, Pace, Selection};
+pub use counted::{CountedFunction, CountedModule, Counting, Pace, Selection};
 pub(crate) use graph::{Block, Graph};
 pub(crate) use layout::order_pieces;
 pub(crate) use numbering::{Numbering, Step};

@@ -24,7 +24,11 @@ fn random_graph(random: &mut StdRng) -> Graph {
         (block.calls, block.cold, block.bytes) =
             (random.random_bool(0.3), random.random_bool(0.1), random.random_range(2..200));
     }
-    Graph { blocks, roots: vec![(Start::Entry, 0), (Start::Exception, random.random_range(0..count))] }
+    Graph {
+        blocks,
+        roots: vec![(Start::Entry, 0), (Start::Exception, random.random_range(0..count))],
+        sites: Vec::new(),
+    }
 }
 
 fn cases(mut check: impl FnMut(&Graph, &Numbering, &mut StdRng)) {
@@ -101,11 +105,11 @@ fn following_the_plan_counts_each_path_once_under_its_id() {
 #[test]
 fn a_function_with_astronomically_many_paths_gets_few_counters() {
     // 1,000 diamonds in a row.
-    let block = |successors: Vec<u32>| Block { successors, ..Block::default() };
+    let block = |successors: Vec<u32>| Block { successors: successors.into(), ..Block::default() };
     let mut blocks: Vec<Block> =
         (0..1000).flat_map(|at| [block(vec![2 * at + 1, 2 * at + 2]), block(vec![2 * at + 2])]).collect();
     blocks.push(Block { exit: Some(End::Return), ..Block::default() });
-    let graph = Graph { blocks, roots: vec![(Start::Entry, 0)] };
+    let graph = Graph { blocks, roots: vec![(Start::Entry, 0)], sites: Vec::new() };
     assert!(Numbering::new(&graph, 1024).count < 1000 * 256);
     assert!(Numbering::new(&graph, u32::MAX).count <= 1 << 24);
 }

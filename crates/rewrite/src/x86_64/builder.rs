@@ -7,7 +7,7 @@ use super::probes::{Additions, Probes};
 use super::synchronising::{self, Visited};
 use super::text::Text;
 use super::{clones, syscalls};
-use crate::{CountedModule, Island, Reason, Selection, Skipped};
+use crate::{Counting, Island, Reason, Selection, Skipped};
 use binary::Elf;
 use layout::FileAddress;
 
@@ -126,7 +126,7 @@ impl<'a> Builder<'a> {
     }
 
     /// As [`Builder::finish`], with a clone of each selected function that counts its paths and holds its probes.
-    pub fn finish_counting_paths(mut self, selection: &Selection) -> (Island, CountedModule) {
+    pub fn finish_counting_paths(mut self, selection: &Selection) -> (Island, Counting) {
         let counted = clones::emit(&self.text, &mut self.probes, selection, &mut self.code);
         (self.finish(), counted)
     }

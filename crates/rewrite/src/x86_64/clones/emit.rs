@@ -10,7 +10,8 @@ use super::flow::Flow;
 use super::function::{Function, may_not_return, stack_change};
 use super::liveness::{self, Live};
 use super::pieces::{Content, Next, Pieces};
-use super::sampling::{self, Aside};
+use super::pointers;
+use super::sampling;
 use super::survey::Survey;
 use super::tables::{Shape, Table};
 use crate::Reason;
@@ -29,6 +30,18 @@ pub struct Emitted {
     pub code: Assembler,
     /// Where the offsets of counters are, as if the function's first were at zero.
     pub references: Vec<u32>,
+    /// The same for its sites.
+    pub site_references: Vec<u32>,
+}
+
+/// The rare half of a countdown, which is kept out of the way.
+enum Aside {
+    /// A path's end under counted bursts.
+    Path(Count, Option<Slot>),
+    /// A path's beginning under timed bursts.
+    Gate,
+    /// A call through a pointer, from the site with this index.
+    Call(usize),
 }
 
 /// A jump between pieces.
@@ -49,8 +62,9 @@ struct Source<'a, 'm> {
     pace: Pace,
     /// The pieces that are the lead-in, if there is one.
     lead_in: std::ops::Range<usize>,
-    /// Whether calls and jumps through pointers go to clones.
-    redirects: bool,
+    has_red_zone: bool,
+    /// Whether it counts anything.
+    counts: bool,
 }
 
 struct Pass<'a, 'm> {
@@ -69,8 +83,8 @@ struct Pass<'a, 'm> {
     tables: Vec<(u32, &'a Table, &'a [Option<usize>])>,
     /// For each call that skips the PLT: the end of the branch for when it must not, the call, and its end.
     detours: Vec<(u32, usize, u32)>,
-    /// Each with the instruction that it stands for.
-    asides: Vec<(Aside, usize)>,
+    /// Each with the instruction that it stands for, and the end of the branch that leads to it.
+    asides: Vec<(Aside, usize, u32)>,
 }
 
 /// Writes the clone of `function`, and the patches that lead to it.
@@ -87,8 +101,8 @@ pub fn clone(
     let live = liveness::before_each(function, &numbering.order, stores);
     let (pieces, timed) = (Pieces::new(function, numbering, plan, measured, pace), pace == Pace::Timed);
     let lead_in = if timed { plan.copies.len() - function.spans.len()..plan.copies.len() } else { 0..0 };
-    let redirects = timed && !sampling::may_use_red_zone(function);
-    let source = Source { survey, probes, function, pieces, live, pace, lead_in, redirects };
+    let (has_red_zone, counts) = (sampling::may_use_red_zone(function), lead_in.len() < plan.copies.len());
+    let source = Source { survey, probes, function, pieces, live, pace, lead_in, has_red_zone, counts };
     // The first pass has only long jumps and the most padding, so nothing is further apart in the second.
     let long = Pass::run(&source, Vec::new())?;
     let is_near = |jump: &Jump| (-122..=127).contains(&(i64::from(long.offsets[jump.to]) - i64::from(jump.end)));
@@ -195,17 +209,36 @@ impl<'a, 'm> Pass<'a, 'm> {
 
     fn count(&mut self, count: Count, at: usize, live: Live) -> Result<(), Reason> {
         let slot = if matches!(count, Count::Stored(_)) { Some(self.slot(at)?) } else { None };
-        let Emitted { code, references } = &mut self.out;
-        let start = code.offset();
-        match self.source.pace {
-            Pace::Counted if live.has_flags() => references.push(sampling::count_keeping_flags(code, count, slot)),
-            Pace::Counted => self.asides.push((Aside::branch(code, count, slot), at)),
-            Pace::Every | Pace::Timed => references.push(counting::count(code, count, live, slot)),
-        }
+        let start = self.out.code.offset();
+        let reference = match self.source.pace {
+            Pace::Counted(lanes) => {
+                let lane = self.next_lane() % lanes;
+                if live.has_flags() {
+                    Some(sampling::count_keeping_flags(&mut self.out.code, lane, count, slot))
+                } else {
+                    sampling::count_down(&mut self.out.code, lane);
+                    self.set_aside(Aside::Path(count, slot), at);
+                    None
+                }
+            }
+            Pace::Every | Pace::Timed => Some(counting::count(&mut self.out.code, count, live, slot)),
+        };
+        self.out.references.extend(reference);
         if self.source.pace != Pace::Timed {
-            code.note_exit(start, self.source.function.body.instructions[at].ip());
+            self.out.code.note_exit(start, self.source.function.body.instructions[at].ip());
         }
         Ok(())
+    }
+
+    /// Neighbours get different lanes, and so do the first places of most functions.
+    fn next_lane(&self) -> usize {
+        self.source.function.graph.blocks[0].address as usize / 16 + self.asides.len()
+    }
+
+    /// Branches to `aside` if the sign flag is set.
+    fn set_aside(&mut self, aside: Aside, at: usize) {
+        self.out.code.emit(&[0x0f, 0x88, 0, 0, 0, 0]); // js
+        self.asides.push((aside, at, self.out.code.offset()));
     }
 
     fn gate(&mut self, at: usize, is_root: bool) {
@@ -214,7 +247,12 @@ impl<'a, 'm> Pass<'a, 'm> {
         if is_root {
             self.out.code.note_crossing(Arrival::Jumping, address, 1);
         }
-        sampling::gate(&mut self.out.code, address, self.source.live[at]);
+        if self.source.live[at].has_flags() {
+            return sampling::gate_keeping_flags(&mut self.out.code, address);
+        }
+        let lane = self.next_lane();
+        sampling::count_down(&mut self.out.code, lane);
+        self.set_aside(Aside::Gate, at);
     }
 
     fn link(&mut self, link: &Link, at: usize, live: Live) -> Result<(), Reason> {
@@ -254,6 +292,13 @@ impl<'a, 'm> Pass<'a, 'm> {
                 self.context = None;
                 continue;
             }
+            if pointers::is_indirect(instruction)
+                && let Ok(site) = function.graph.sites.binary_search(&(instruction.ip() as u32))
+                && self.source.counts
+            {
+                self.out.site_references.push(pointers::count_call(&mut self.out.code, site));
+                self.set_aside(Aside::Call(site), index);
+            }
             match (next, body.flows[index]) {
                 (Next::Table(entries), _) if body.tables[&last].load == index => {
                     self.load(instruction, &body.tables[&last], entries)
@@ -292,14 +337,15 @@ impl<'a, 'm> Pass<'a, 'm> {
     /// Emits `branch` so that it leads to its target's clone, if no patch would and the target is known only when it runs.
     fn redirect(&mut self, branch: &Instruction) -> bool {
         let (survey, code) = (self.source.survey, &mut self.out.code);
-        match direct_target(branch).filter(|_| self.source.redirects).map(|_| survey.callees.of(branch)) {
-            Some(Callee::Import { slot, bare: true, defined: None, .. }) => sampling::push_slot(code, slot),
-            None if self.source.redirects && sampling::is_indirect(branch) => {
-                sampling::push_target(code, branch, survey.text.bytes_of(branch))
+        let redirects = self.source.pace == Pace::Timed && !self.source.has_red_zone;
+        match direct_target(branch).filter(|_| redirects).map(|_| survey.callees.of(branch)) {
+            Some(Callee::Import { slot, bare: true, defined: None, .. }) => pointers::push_slot(code, slot),
+            None if redirects && pointers::is_indirect(branch) => {
+                pointers::push_target(code, branch, survey.text.bytes_of(branch))
             }
             _ => return false,
         }
-        sampling::redirect(code, is_call(branch));
+        pointers::redirect(code, is_call(branch));
         true
     }
 
@@ -357,9 +403,20 @@ impl<'a, 'm> Pass<'a, 'm> {
             code.copy(instruction, self.source.survey.text.bytes_of(instruction));
             code.jump_back(call_end);
         }
-        for (aside, at) in std::mem::take(&mut self.asides) {
+        for (aside, at, back) in std::mem::take(&mut self.asides) {
             self.stand_for(at);
-            self.out.references.push(aside.emit(&mut self.out.code));
+            let Emitted { code, references, site_references } = &mut self.out;
+            let instruction = &self.source.function.body.instructions[at];
+            code.land_displacement(back - 4);
+            match aside {
+                Aside::Path(count, slot) => references.push(sampling::offer_path(code, count, slot)),
+                Aside::Gate => sampling::check_burst(code, instruction.ip(), self.source.has_red_zone),
+                Aside::Call(site) => {
+                    pointers::push_target(code, instruction, self.source.survey.text.bytes_of(instruction));
+                    site_references.push(pointers::show_target(code, site));
+                }
+            }
+            code.jump_back(back);
         }
         let (code, offsets) = (&mut self.out.code, &self.offsets);
         for &Jump { end, to, short } in &self.jumps {

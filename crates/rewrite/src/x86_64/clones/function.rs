@@ -2,13 +2,15 @@
 
 use super::super::assembler::movable;
 use super::super::text::{direct_target, falls_through, is_call};
+use super::callees::Callee;
 use super::flow::{Body, Flow};
+use super::pointers::is_indirect;
 use super::survey::{Group, Survey};
 use crate::Reason;
 use crate::paths::{Block, Graph};
 use iced_x86::{Code, Instruction, Mnemonic, Register};
 use layout::x86_64::unwind::Cfa;
-use profile::paths::{End, Start};
+use profile::paths::{End, Start, Successors};
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -67,6 +69,14 @@ impl Function {
         let main = &survey.text.ranges[survey.text.range_of(group.address).ok_or(Reason::NoFunction)?];
         function.graph.blocks = function.spans.iter().map(|span| function.block(span, main)).collect();
         function.graph.roots = roots.into_iter().map(|(start, index)| (start, function.block_of(index))).collect();
+        let Body { instructions, flows, .. } = &function.body;
+        let is_site = |&at: &usize| {
+            is_indirect(&instructions[at])
+                && (is_call(&instructions[at]) || flows[at] == Flow::Leaves(End::TailCall))
+                && matches!(survey.callees.of(&instructions[at]), Callee::Unknown)
+        };
+        let sites = function.spans.iter().cloned().flatten().filter(is_site);
+        function.graph.sites = sites.map(|at| instructions[at].ip() as u32).collect();
         Ok(function)
     }
 
@@ -78,10 +88,10 @@ impl Function {
     fn block(&self, span: &Range<usize>, main: &Range<u64>) -> Block {
         let (instructions, last) = (&self.body.instructions[span.clone()], span.end - 1);
         let (address, flow, ways) = (instructions[0].ip(), self.body.flows[last], ways(&self.body, last));
-        let mut successors: Vec<u32> = ways.iter().flatten().map(|&index| self.block_of(index)).collect();
+        let mut successors: Successors = ways.iter().flatten().map(|&index| self.block_of(index)).collect();
         if successors.len() > 2 {
             let mut seen = HashSet::new();
-            successors.retain(|&block| seen.insert(block));
+            successors.retain(|&mut block| seen.insert(block));
         }
         successors.dedup();
         let exit = match flow {

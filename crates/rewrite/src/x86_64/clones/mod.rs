@@ -11,6 +11,7 @@ mod flow;
 mod function;
 mod liveness;
 mod pieces;
+mod pointers;
 mod sampling;
 mod survey;
 mod tables;
@@ -19,16 +20,18 @@ use super::assembler::Assembler;
 use super::probes::Probes;
 use super::text::Text;
 use crate::paths::{Numbering, Plan, Weights};
-use crate::{CountedFunction, CountedModule, Pace, Reason, Selection, Skipped};
+use crate::{CountedFunction, Counting, Pace, Reason, Selection, Skipped};
 use emit::Emitted;
 use function::Function;
 use layout::FileAddress;
+use layout::pacing::{FIRST_PATH, counter};
 use layout::paths::COUNTER_BYTES;
+use layout::targets::site;
 use rayon::prelude::*;
 use survey::{Group, Survey};
 
 /// Appends a clone of each selected function to `code`.
-pub fn emit(text: &Text, probes: &mut Probes, selection: &Selection, code: &mut Assembler) -> CountedModule {
+pub fn emit(text: &Text, probes: &mut Probes, selection: &Selection, code: &mut Assembler) -> Counting {
     let survey = Survey::new(text);
     let timed = selection.pace == Pace::Timed;
     let is_wanted = |group: &&Group| {
@@ -44,21 +47,24 @@ pub fn emit(text: &Text, probes: &mut Probes, selection: &Selection, code: &mut 
     let mut clones: Vec<_> = groups.into_iter().zip(clones).collect();
     // What ran before is kept together, on as few pages as can be.
     clones.sort_by_key(|(group, _)| earlier(selection, group.address).is_none());
-    let mut module = CountedModule::default();
+    let Counting { mut module, mut references, mut graphs } = Counting::default();
     for (group, clone) in clones {
-        let fits =
-            |(_, function): &(_, CountedFunction)| (module.counters + function.counters) as usize <= COUNTER_BYTES / 8;
+        let fits = |it: &Cloned| (module.counters + it.function.counters) as usize <= COUNTER_BYTES / 8;
         match clone.and_then(|clone| Some(clone).filter(fits).ok_or(Reason::NoCounters)) {
-            Ok((emitted, function)) => {
+            Ok(Cloned { emitted, function, graph, sites: sites_count }) => {
                 let base = code.append(emitted.code);
-                for reference in emitted.references {
-                    code.add_at(base + reference, 8 * module.counters);
-                    module.references.push(base + reference);
+                let counters = counter(FIRST_PATH + module.counters as usize);
+                let sites = site(FIRST_PATH + module.sites as usize);
+                for (places, first) in [(emitted.references, counters), (emitted.site_references, sites)] {
+                    places.iter().for_each(|at| code.add_at(base + at, first as u32));
+                    references.extend(places.iter().map(|at| base + at));
                 }
                 group.ranges.iter().filter(|_| !timed).for_each(|&range| probes.hand_over(text.reach(range)));
-                let first = module.counters;
+                let (first, first_site) = (module.counters, module.sites);
                 module.counters += function.counters;
-                module.functions.push(CountedFunction { first, ..function });
+                module.sites += sites_count;
+                module.functions.push(CountedFunction { first, first_site, graph: graphs.len() as u32, ..function });
+                graphs.extend(graph);
             }
             Err(reason) => module.skipped.push(Skipped { address: FileAddress(group.address), reason }),
         }
@@ -66,7 +72,8 @@ pub fn emit(text: &Text, probes: &mut Probes, selection: &Selection, code: &mut 
     let others: Vec<&Group> = survey.groups.iter().filter(|group| timed && !is_wanted(group)).collect();
     let others: Vec<_> = others.par_iter().filter_map(|group| passing_clone(&survey, group, probes).ok()).collect();
     others.into_iter().for_each(|emitted| _ = code.append(emitted.code));
-    module
+    module.counters = module.counters.max(module.sites);
+    Counting { module, references, graphs }
 }
 
 /// For each of `ranges`, where indirect jumps and exceptions may lead in its function, if that is fully understood.
@@ -101,12 +108,14 @@ fn earlier<'a>(selection: &Selection<'a>, address: u64) -> Option<&'a profile::p
     selection.earlier.binary_search_by_key(&address, |it| it.address).ok().map(|index| &selection.earlier[index])
 }
 
-fn clone(
-    survey: &Survey,
-    group: &Group,
-    probes: &Probes,
-    selection: &Selection,
-) -> Result<(Emitted, CountedFunction), Reason> {
+struct Cloned {
+    emitted: Emitted,
+    function: CountedFunction,
+    graph: Vec<u8>,
+    sites: u32,
+}
+
+fn clone(survey: &Survey, group: &Group, probes: &Probes, selection: &Selection) -> Result<Cloned, Reason> {
     let function = understand(survey, group, probes)?;
     let numbering = Numbering::new(&function.graph, selection.limit);
     let earlier = earlier(selection, group.address).filter(|earlier| earlier.possible == u64::from(numbering.count));
@@ -119,9 +128,11 @@ fn clone(
     let counted = CountedFunction {
         address: group.address as u32,
         first: 0,
+        first_site: 0,
         counters: numbering.count + function.graph.roots.len() as u32,
         limit: selection.limit,
-        graph: postcard::to_stdvec(&function.graph).expect("a graph is plain data"),
+        graph: 0,
     };
-    Ok((emitted, counted))
+    let graph = postcard::to_stdvec(&function.graph).expect("a graph is plain data");
+    Ok(Cloned { emitted, function: counted, graph, sites: function.graph.sites.len() as u32 })
 }

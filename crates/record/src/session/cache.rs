@@ -1,8 +1,11 @@
 //! Keeps rewritten modules between runs. They are code that programs will execute, so only their owner may write there.
 
+use memmap2::Mmap;
+use serde::{Serialize, de::DeserializeOwned};
 use std::fs::{self, DirBuilder, File};
 use std::hash::Hash;
 use std::io::{self, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -11,12 +14,27 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 /// The entries that were used longest ago go when all are larger than this.
 const CAPACITY_BYTES: u64 = 1 << 30;
 
-/// A folder of files, each named by its key and starting with a hash of the rest.
+/// A folder of files, each named by its key and ending with a hash of the rest.
 pub struct Cache {
     folder: PathBuf,
     capacity: u64,
     /// Tells builds of whyprof apart.
     build: (u64, i64, i64),
+}
+
+/// A file of the cache. It is never changed, only replaced or removed.
+pub struct Entry {
+    bytes: Mmap,
+    pub path: PathBuf,
+    /// Its device and inode.
+    pub identity: [u64; 2],
+}
+
+impl Entry {
+    /// What the file starts with.
+    pub fn content(&self) -> &[u8] {
+        &self.bytes[..self.bytes.len() - size_of::<u128>()]
+    }
 }
 
 impl Cache {
@@ -42,19 +60,32 @@ impl Cache {
         self.folder.join(format!("{:032x}", key.digest128()))
     }
 
-    /// What `read` makes of the entry for `key`, if there is a sound one.
-    pub fn get<T>(&self, key: &Xxh3, read: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+    /// The entry for `key`, if there is a sound one.
+    pub fn get(&self, key: &Xxh3) -> Option<Entry> {
         let path = self.path(key);
-        let bytes = binary::map(&path).ok()?;
-        let (hash, content) = bytes.split_first_chunk()?;
-        let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
-        (u128::from_le_bytes(*hash) == xxh3_128(content)).then(|| read(content))?
+        let file = File::open(&path).ok()?;
+        let found = file.metadata().ok()?;
+        let bytes = binary::map(format!("/proc/self/fd/{}", file.as_raw_fd()).as_ref()).ok()?;
+        let (content, hash) = bytes.split_last_chunk()?;
+        let _ = file.set_modified(SystemTime::now());
+        let is_sound = u128::from_le_bytes(*hash) == xxh3_128(content);
+        is_sound.then(|| Entry { bytes, path, identity: [found.dev(), found.ino()] })
+    }
+
+    /// The value that [`Cache::put_value`] kept for `key`.
+    pub fn value<T: DeserializeOwned>(&self, key: &Xxh3) -> Option<T> {
+        postcard::from_bytes(self.get(key)?.content()).ok()
+    }
+
+    /// Keeps `value` if it can. Without it a later run is only slower.
+    pub fn put_value(&self, key: &Xxh3, value: &impl Serialize) {
+        let _ = postcard::to_stdvec(value).map(|bytes| self.put(key, &bytes));
     }
 
     pub fn put(&self, key: &Xxh3, content: &[u8]) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(&xxh3_128(content).to_le_bytes())?;
         file.write_all(content)?;
+        file.write_all(&xxh3_128(content).to_le_bytes())?;
         file.persist(self.path(key))?.set_modified(SystemTime::now())?;
 
         let described = |entry: io::Result<fs::DirEntry>| {
@@ -84,7 +115,7 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let cache = Cache::open(&home.path().join("new/cache"), 250).unwrap();
         let keys = [1, 2, 3].map(Xxh3::with_seed);
-        let has = |key| cache.get(key, |content| Some(content.len())) == Some(100);
+        let has = |key| cache.get(key).is_some_and(|entry| entry.content().len() == 100);
         cache.put(&keys[0], &[0; 100]).unwrap();
         cache.put(&keys[1], &[0; 100]).unwrap();
         assert!(has(&keys[0]));
