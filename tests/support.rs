@@ -34,11 +34,39 @@ fn passes(desk: &Desk, mode: &str, command: &str) -> String {
 fn a_seccomp_sandbox_is_left_alone_only_if_it_might_kill() {
     let desk = desk_with("sandboxed", &["-fno-builtin"]);
     for mode in MODES {
-        for (kind, is_left) in [("strict", true), ("allowing", true), ("denying", false)] {
+        for (kind, is_left) in [("strict", true), ("allowing", true), ("prctl", true), ("denying", false)] {
             let said = passes(&desk, mode, &format!("./sandboxed {kind}"));
             assert_eq!(said.contains("sandboxed entered a seccomp sandbox"), is_left, "{mode} {kind}: {said}");
         }
     }
+}
+
+#[test]
+fn counts_go_on_in_a_sandbox() {
+    let desk = desk_with("sandboxed", &["-fno-builtin"]);
+    passes(&desk, "work --function=work", "./sandboxed strict");
+    let counts: Vec<_> = desk.json()["work"].as_array().unwrap().iter().map(|kind| kind["count"].clone()).collect();
+    assert_eq!(counts, [2, 2]);
+    passes(&desk, "paths --period=65537 --burst=10", "./sandboxed strict");
+    assert!(desk.json()["paths"]["executions"].as_f64().unwrap() > 55e6);
+}
+
+#[test]
+fn a_sandbox_may_follow_the_window() {
+    let desk = desk_with("sandboxed", &["-fno-builtin"]);
+    for mode in ["run", "paths", "paths --sample"] {
+        passes(&desk, &format!("{mode} --duration=0.2"), "./sandboxed late");
+    }
+}
+
+#[test]
+fn counted_bursts_leave_the_floating_point_flags_alone() {
+    passes(&desk_with("float_flags", &["-lm"]), "paths --period=100003 --burst=20", "./float_flags");
+}
+
+#[test]
+fn a_refused_mlockall_keeps_what_was_locked() {
+    passes(&desk_with("locked", &[]), "calls", "./locked refused");
 }
 
 #[test]

@@ -38,6 +38,16 @@ fn the_header_is_clean_and_does_nothing_without_the_profiler() {
     }
 }
 
+#[test]
+fn an_inline_function_may_mark_in_two_modules() {
+    let (desk, source) = (desk(Condition::AsIs), "tests/programs/work/two_modules.cc");
+    let library = desk.folder.compile(source, &["-DLIBRARY", "-shared", "-fPIC"]);
+    let moved = desk.folder.path().join("libsteps.so");
+    std::fs::rename(library, &moved).unwrap();
+    desk.folder.compile(source, &["-Wl,--no-as-needed", moved.to_str().unwrap()]);
+    assert_eq!(counts(&work(&desk, "-- ./two_modules").1), [("step", 2)]);
+}
+
 struct Scan<T>(T);
 
 /// Uses the markers as a program would. It passes alone, and the next test profiles it.

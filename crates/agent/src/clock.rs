@@ -3,6 +3,8 @@
 use crate::process::loader::Symbol;
 use crate::{sys, x86_64::numbers::CLOCK_GETTIME};
 
+const MONOTONIC_COARSE: i32 = 6;
+
 static VDSO_CLOCK: Symbol = Symbol::new(c"__vdso_clock_gettime");
 static VDSO_CORE: Symbol = Symbol::new(c"__vdso_getcpu");
 
@@ -40,19 +42,28 @@ impl ThreadClock {
 #[inline]
 pub fn now() -> u64 {
     const MONOTONIC: i32 = 1;
+    read(MONOTONIC)
+}
+
+/// The same as of the last scheduler tick. It does not read the cycle counter, which a sandbox may forbid.
+pub fn roughly_now() -> u64 {
+    read(MONOTONIC_COARSE)
+}
+
+#[inline]
+fn read(clock: i32) -> u64 {
     let mut time = [0; 2];
     // SAFETY: that is the function's type.
     match unsafe { VDSO_CLOCK.function::<extern "C" fn(i32, &mut [u64; 2]) -> i32>() } {
-        Some(read) => read(MONOTONIC, &mut time),
-        None => return ask_kernel(MONOTONIC as isize),
+        Some(read) => read(clock, &mut time),
+        None => return ask_kernel(clock as isize),
     };
     nanoseconds(time)
 }
 
 /// The time of the last scheduler tick, give or take a constant. It costs a system call.
 pub fn last_tick() -> u64 {
-    const MONOTONIC_COARSE: isize = 6;
-    ask_kernel(MONOTONIC_COARSE)
+    ask_kernel(MONOTONIC_COARSE as isize)
 }
 
 /// The core that the thread is on, or was a moment ago.

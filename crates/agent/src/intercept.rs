@@ -65,7 +65,7 @@ pub fn syscall(call: &Call) -> Option<isize> {
     if role == Role::Unmap {
         return modules::is_by_loader(call).then(|| modules::unmap(call));
     }
-    let link = Link::get()?;
+    let Some(link) = Link::get() else { return (role == Role::LockAll).then(|| footprint::lock_lazily(call))? };
     retirement::if_over(link);
     match role {
         Role::LockAll => return Some(footprint::lock_all(link, call)),

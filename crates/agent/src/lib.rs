@@ -5,8 +5,8 @@
 //!
 //! The program must behave as it does alone. So code in this crate:
 //!
-//! 1. Never allocates from the program's heap, takes a lock, panics or unwinds. Any of it may run in a signal
-//!    handler, be interrupted by one that enters it again, or be left by `longjmp`. That may spoil a number and
+//! 1. Never allocates from the program's heap, takes a lock that it can hold, panics or unwinds. Any of it may run in
+//!    a signal handler, be interrupted by one that enters it again, or be left by `longjmp`. That may spoil a number and
 //!    nothing else: per-thread state is in `Cell`s, and every index is bounded where it is used.
 //! 2. Makes system calls directly, so `errno` never changes, and keeps no descriptor open.
 //! 3. Uses little of the program's stack: buffers are in shared memory or in the [`thread::Thread`].

@@ -10,6 +10,8 @@ use layout::{Published, Shared};
 
 /// The addresses of the published and the shared segment, then their ids.
 static SEGMENTS: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; 4];
+/// The first of those again, unless the agent has let go.
+static AWAKE: AtomicUsize = AtomicUsize::new(0);
 
 /// A wait for `record` is this many naps. They are counted, not timed, so that Ctrl-Z does not use them up.
 const NAPS: u32 = 600;
@@ -31,12 +33,13 @@ impl Link {
         for (word, value) in SEGMENTS.iter().zip([published, shared, ids[0], ids[1]]).rev() {
             word.store(value, Release);
         }
+        AWAKE.store(published, Release);
         Self::get()
     }
 
     /// Makes the agent dormant in this process. Links that are in use stay valid.
     pub fn let_go() {
-        SEGMENTS[0].store(0, Release);
+        AWAKE.store(0, Release);
     }
 
     /// Makes the agent dormant, and gives the segments back.
@@ -44,6 +47,7 @@ impl Link {
     /// # Safety
     /// Nothing may use the segments, now or later.
     pub unsafe fn detach(self) {
+        Self::let_go();
         // SAFETY: as the caller vouches.
         SEGMENTS[..2].iter().for_each(|address| _ = unsafe { sys::call(SHMDT, [address.swap(0, Relaxed)]) });
     }
@@ -57,7 +61,18 @@ impl Link {
     /// The link, unless the agent is dormant.
     #[inline]
     pub fn get() -> Option<Self> {
-        let [published, shared] = [0, 1].map(|index| SEGMENTS[index].load(Acquire));
+        Self::at(AWAKE.load(Acquire))
+    }
+
+    /// The link, even if the agent has let go. It is for what takes no system call and no clock.
+    #[inline]
+    pub fn for_counting() -> Option<Self> {
+        Self::at(SEGMENTS[0].load(Acquire))
+    }
+
+    #[inline]
+    fn at(published: usize) -> Option<Self> {
+        let shared = SEGMENTS[1].load(Acquire);
         // SAFETY: the segments are not detached once they are in use, and start with these records, which hold only atomics.
         unsafe {
             Some(Self { published: (published as *const Published).as_ref()?, shared: &*(shared as *const Shared) })

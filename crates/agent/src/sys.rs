@@ -19,6 +19,9 @@ pub const READ: usize = 1;
 pub const READ_WRITE: usize = 3;
 pub const EXECUTE: usize = 4;
 
+/// The advice that keeps memory out of core dumps.
+pub const DONT_DUMP: usize = 16;
+
 /// The descriptor that stands for the current folder.
 pub const CURRENT_FOLDER: usize = -100isize as usize;
 
@@ -53,7 +56,7 @@ pub fn thread_name() -> [u64; 2] {
     const GET_NAME: usize = 16;
     let mut name = [0; 2];
     // SAFETY: a name takes at most 16 bytes.
-    unsafe { call(x86_64::numbers::PRCTL, [GET_NAME, name.as_mut_ptr() as usize]) };
+    unsafe { call(PRCTL, [GET_NAME, name.as_mut_ptr() as usize]) };
     name
 }
 
@@ -97,7 +100,6 @@ pub unsafe fn protect(at: usize, bytes: usize, protection: usize) -> Result<usiz
 /// Maps a System V segment, and keeps it out of core dumps.
 pub fn attach(id: usize, writable: bool) -> Result<usize, isize> {
     const READ_ONLY: usize = 0o10000;
-    const DONT_DUMP: usize = 16;
     // SAFETY: the kernel picks a free address.
     unsafe {
         let address = checked(call(SHMAT, [id, 0, if writable { 0 } else { READ_ONLY }]))?;
@@ -151,19 +153,23 @@ pub fn futex_wake(word: &AtomicU32) {
     unsafe { call(FUTEX, [word.as_ptr() as usize, 1, 1]) };
 }
 
+const SET_MASK: usize = 2;
+
 /// Makes `mask` the calling thread's blocked signals, and returns those that were.
-pub fn block_signals(mask: u64) -> u64 {
-    const SET_MASK: usize = 2;
+pub fn block_signals(mask: u64) -> Option<u64> {
     let mut old = 0;
     // SAFETY: the masks outlive the call.
-    unsafe { call(RT_SIGPROCMASK, [SET_MASK, &raw const mask as usize, &raw mut old as usize, 8]) };
-    old
+    (unsafe { call(RT_SIGPROCMASK, [SET_MASK, &raw const mask as usize, &raw mut old as usize, 8]) } == 0)
+        .then_some(old)
 }
 
 /// Runs `work`, for which other threads may wait, so that no handler can hold it up or leave it by `longjmp`.
 pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     let (old, result) = (block_signals(u64::MAX), work());
-    block_signals(old);
+    if let Some(old) = old {
+        // SAFETY: the mask outlives the call, which must be made even if calls have been refused meanwhile.
+        unsafe { x86_64::syscall(RT_SIGPROCMASK, [SET_MASK, &raw const old as usize, 0, 8, 0, 0]) };
+    }
     result
 }
 

@@ -67,9 +67,14 @@ fn not_forked() -> Option<&'static AtomicBool> {
     unsafe { NOT_FORKED.load(Relaxed).as_ref() }
 }
 
-/// Deletes the timer of every thread.
-pub fn stop_all_ticks() {
-    all().filter(|thread| thread.in_use.load(Relaxed)).for_each(|thread| thread.causal.stop_ticks());
+/// Deletes the timer of every thread, and ends the bursts that the next tick would have ended.
+pub fn stop_all_ticks(link: Link) {
+    for thread in all().filter(|thread| thread.in_use.load(Relaxed)) {
+        thread.causal.stop_ticks();
+        if link.published.times_paths() {
+            thread.paths.shut_gate();
+        }
+    }
 }
 
 /// Sets up a new program's first thread.

@@ -94,16 +94,17 @@ static __attribute__((cold, noinline, unused)) uint32_t whyprof_ask_(uint32_t *s
     whyprof_number_;                                                                                \
 })
 
+/* The number may have been found by another module: those in C++ share the statics of inline functions. */
 WHYPROF_INLINE_ void whyprof_visit_(uint32_t number) {
-    if (WHYPROF_RARELY_(number)) whyprof_found_()->visit(number);
+    if (WHYPROF_RARELY_(number) && whyprof_is_here_()) whyprof_found_()->visit(number);
 }
 
 WHYPROF_INLINE_ whyprof_span whyprof_begin_(uint32_t number) {
-    return WHYPROF_RARELY_(number) ? whyprof_found_()->begin(number) : 0;
+    return WHYPROF_RARELY_(number) && whyprof_is_here_() ? whyprof_found_()->begin(number) : 0;
 }
 
 WHYPROF_INLINE_ void whyprof_add_(uint32_t number, uint64_t amount) {
-    if (WHYPROF_RARELY_(number)) whyprof_found_()->add(number, amount);
+    if (WHYPROF_RARELY_(number) && whyprof_is_here_()) whyprof_found_()->add(number, amount);
 }
 
 WHYPROF_INLINE_ whyprof_span whyprof_span_named(const char *name) {

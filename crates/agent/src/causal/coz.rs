@@ -38,8 +38,10 @@ pub(crate) fn stamp(counter: &Counter, caller: Registers) {
             causal.clock.now_ns()
         })
     });
-    let unbooked =
-        || clock::now().wrapping_sub(Link::get().map_or(0, |link| link.shared.ledger.inserted_ns.0.load(Relaxed)));
+    let unbooked = || {
+        let now = if Link::get().is_some() { clock::now() } else { clock::roughly_now() };
+        now.wrapping_sub(Link::for_counting().map_or(0, |link| link.shared.ledger.inserted_ns.0.load(Relaxed)))
+    };
     counter.stamps.fetch_add(layout::latency::stamp(booked.unwrap_or_else(unbooked)), Relaxed);
 }
 

@@ -64,9 +64,9 @@ impl Sampler {
     }
 
     pub fn stop(&self) {
-        if let Some(id) = self.timer.take().checked_sub(1) {
-            // SAFETY: the timer is the agent's.
-            unsafe { sys::call(TIMER_DELETE, [id]) };
+        // SAFETY: the timer is the agent's. A `vfork` child cannot delete it, and leaves that to its parent.
+        if self.timer.get().checked_sub(1).is_some_and(|id| unsafe { sys::call(TIMER_DELETE, [id]) } == 0) {
+            self.timer.set(0);
         }
     }
 

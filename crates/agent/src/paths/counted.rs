@@ -2,6 +2,7 @@
 
 use super::tally;
 use crate::link::Link;
+use crate::x86_64::calls::with_own_arithmetic;
 use crate::x86_64::paths::{load, store};
 use core::sync::atomic::Ordering::Relaxed;
 use layout::bursts::Bursts;
@@ -23,12 +24,13 @@ pub fn set(pacing: Pacing) {
 
 /// Takes the turn of the path whose counter is `offset` bytes from the thread's base.
 pub fn take_turn(offset: isize) {
-    let Some(link) = Link::get() else { return };
+    let Some(link) = Link::for_counting() else { return };
     let [period, burst] = link.published.path_bursts.each_ref().map(|number| number.load(Relaxed));
     let Ok(bursts) = Bursts::new(period, burst) else { return };
     // SAFETY: any words are a `Pacing`.
     let mut pacing = unsafe { core::mem::transmute::<Words, Pacing>(core::array::from_fn(|word| load(place(word)))) };
-    let turn = pacing.turn(bursts);
+    let mut turn = None;
+    with_own_arithmetic(|| turn = pacing.turn(bursts));
     set(pacing);
     let Some(turn) = turn else { return };
     if turn == Turn::First {

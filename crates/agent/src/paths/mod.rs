@@ -12,15 +12,14 @@ pub use timed::{Timed, burst_goes_on, on_tick};
 
 use crate::link::Link;
 use crate::process::footprint;
+use crate::sys::{self, DONT_DUMP};
+use crate::x86_64;
 use crate::x86_64::numbers::{MADVISE, MMAP, SHMAT};
-use crate::{sys, x86_64};
 use core::cell::Cell;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use layout::channel::Question;
-use layout::pacing::{GATE, Pacing};
+use layout::pacing::{GATE, LANES, Pacing, lane};
 use layout::paths::{ABOVE, BELOW, COUNTER_BYTES};
-
-const DONT_DUMP: usize = 16;
 
 /// The base that [`begin_process`] reserved, until the first thread takes it.
 static FIRST: AtomicUsize = AtomicUsize::new(0);
@@ -74,6 +73,14 @@ impl Memory {
     /// Whether the thread does not share its creator's.
     fn is_own(&self) -> bool {
         self.0.get() != 0
+    }
+
+    /// Ends the thread's timed burst, from any thread.
+    pub fn shut_gate(&self) {
+        for offset in core::iter::once(GATE).chain((0..LANES).map(lane)).filter(|_| self.is_own()) {
+            // SAFETY: the word is in this memory, and any value is sound there.
+            unsafe { AtomicUsize::from_ptr(self.0.get().wrapping_add_signed(offset as isize) as _) }.store(0, Relaxed);
+        }
     }
 
     /// Lets go of the memory of a thread that was not forked along.

@@ -3,6 +3,7 @@
 use crate::link::Link;
 use crate::process::modules;
 use core::sync::atomic::{AtomicUsize, Ordering::*};
+use layout::Stage;
 use layout::crossing::{Arrival, Crossing};
 
 /// How many targets of calls and jumps can be remembered.
@@ -26,7 +27,8 @@ pub fn find(link: Link, arrival: Arrival, address: usize) -> Option<usize> {
 
 /// Where to go in place of `target`. The answer is remembered while there is room.
 pub fn learn(target: usize) -> usize {
-    let clone = Link::get().and_then(|link| find(link, Arrival::Jumping, target)).unwrap_or(target);
+    let link = Link::get().filter(|link| link.published.stage() != Stage::Over);
+    let clone = link.and_then(|link| find(link, Arrival::Jumping, target)).unwrap_or(target);
     for [key, value] in (0..SLOTS).map(|step| &KNOWN[(target / 16 + step) % SLOTS]) {
         if key.load(Relaxed) == 0 {
             // Probing ends at an empty slot, so some must stay.

@@ -12,7 +12,7 @@ pub fn record_target(offset: isize, caller: usize, target: usize) {
     let calls = site.turn(&mut lot);
     store(LOT, lot);
     store(offset, site.0);
-    if let Some(link) = Link::get().filter(|link| link.published.stage() == Stage::Measuring)
+    if let Some(link) = Link::for_counting().filter(|link| link.published.stage() == Stage::Measuring)
         && let Some((module, _)) = modules::holding(caller)
     {
         let address = if module.text().contains(&target) { target - module.bias() } else { 0 };

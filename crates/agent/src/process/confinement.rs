@@ -31,7 +31,7 @@ pub fn before(link: Link, call: &Call) {
     };
     if confines {
         Link::let_go();
-        thread::stop_all_ticks();
+        thread::stop_all_ticks(link);
         // `record` answers once its perf events can send no more signals.
         let program = Descriptor::locate(sys::CURRENT_FOLDER, c"/proc/self/exe".as_ptr() as usize);
         let _ = program

@@ -8,10 +8,15 @@ use crate::thread;
 use crate::x86_64::numbers::*;
 use core::ops::Range;
 use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
+use layout::x86_64::PAGE;
+
+const MAPS: &core::ffi::CStr = c"/proc/self/maps";
 
 const CURRENT: usize = 1;
 const FUTURE: usize = 2;
 const ON_FAULT: usize = 4;
+/// The same for `mlock2`.
+const ONCE_TOUCHED: usize = 1;
 
 /// While new mappings are locked: the process, whose children do not inherit that, above the flags of `mlockall`.
 static LOCKING: AtomicU64 = AtomicU64::new(0);
@@ -71,7 +76,8 @@ pub fn unlocked(bytes: usize, map: impl FnOnce() -> Result<usize, isize>) -> Res
 pub fn lock_all(link: Link, call: &Call) -> isize {
     let flags = call.arguments[0] as u32 as usize;
     let locks_current = flags & !(FUTURE | ON_FAULT) == CURRENT;
-    let result = match locks_current.then(|| Descriptor::read(c"/proc/self/maps")).flatten() {
+    let result = match locks_current.then(|| Descriptor::read(MAPS)).flatten() {
+        Some(_) if is_beyond_limit(link) => call.make(),
         Some(maps) => lock_current(link, &maps, flags),
         None => call.make(),
     };
@@ -82,6 +88,35 @@ pub fn lock_all(link: Link, call: &Call) -> isize {
         }
     }
     result
+}
+
+/// Stands in for `mlockall` in a sandbox, which may forbid every other call. Pages are locked as they are touched, or
+/// all that the agent has reserved would be filled.
+pub fn lock_lazily(call: &Call) -> Option<isize> {
+    let mut lazy = *call;
+    lazy.arguments[0] |= ON_FAULT;
+    (Link::for_counting().is_some() && call.arguments[0] & (CURRENT | FUTURE) != 0).then(|| lazy.make())
+}
+
+/// Whether the kernel would refuse to lock the program's own mappings. It then changes nothing, so neither may the agent.
+fn is_beyond_limit(link: Link) -> bool {
+    const LOCKED_MEMORY: usize = 8;
+    let (limit, mut bytes) = (sys::limit(LOCKED_MEMORY), 0);
+    Descriptor::read(MAPS).inspect(|maps| each_own_range(link, maps, |range| bytes += range.len()));
+    // Only a privileged process can lock more.
+    let is_privileged = || {
+        sys::map(0, limit + PAGE as usize).is_ok_and(|start| {
+            // SAFETY: the mapping is new, and nothing uses it.
+            unsafe {
+                (
+                    sys::call(MLOCK2, [start, limit + PAGE as usize, ONCE_TOUCHED]) == 0,
+                    sys::unmap(start, limit + PAGE as usize),
+                )
+                    .0
+            }
+        })
+    };
+    bytes > limit && !is_privileged()
 }
 
 /// Follows `munlockall`.
@@ -97,22 +132,15 @@ fn lock_current(link: Link, maps: &Descriptor, flags: usize) -> isize {
         if flags & FUTURE == 0 && future_flags().is_some() {
             sys::call(MUNLOCKALL, []);
         }
-        each_mapping(maps, |mut rest| {
-            while failure == 0 && !rest.is_empty() {
-                let ours =
-                    agents(link).filter(|it| it.start < rest.end && it.end > rest.start).min_by_key(|it| it.start);
-                let ours = ours.unwrap_or(rest.end..rest.end);
-                let (start, bytes) = (rest.start, ours.start.saturating_sub(rest.start));
-                const ONCE_TOUCHED: usize = 1;
-                let result = sys::call(MLOCK2, [start, bytes, ONCE_TOUCHED]);
-                // Another thread may have unmapped it, and the kernel lists a page of its own.
-                if result != 0 && sys::call(MSYNC, [start, bytes, 0]) == 0 {
-                    failure = result;
-                } else if flags & ON_FAULT == 0 {
-                    // As for `mlockall`, a page that cannot be filled is no failure.
-                    sys::call(MLOCK, [start, bytes]);
-                }
-                rest.start = ours.end.next_multiple_of(layout::x86_64::PAGE as usize);
+        each_own_range(link, maps, |range| {
+            let (start, bytes) = (range.start, range.len());
+            let result = sys::call(MLOCK2, [start, bytes, ONCE_TOUCHED]);
+            // Another thread may have unmapped it, and the kernel lists a page of its own.
+            if result != 0 && sys::call(MSYNC, [start, bytes, 0]) == 0 {
+                failure = result;
+            } else if flags & ON_FAULT == 0 {
+                // As for `mlockall`, a page that cannot be filled is no failure.
+                sys::call(MLOCK, [start, bytes]);
             }
         });
         match (failure, flags & FUTURE) {
@@ -126,6 +154,18 @@ fn lock_current(link: Link, maps: &Descriptor, flags: usize) -> isize {
 fn agents(link: Link) -> impl Iterator<Item = Range<usize>> {
     let image = &raw const __ehdr_start as usize..&raw const _end as usize;
     link.mappings().into_iter().chain([image]).chain(thread::mappings(link))
+}
+
+/// Shows `visit` the parts of the mappings in `maps` that are not the agent's.
+fn each_own_range(link: Link, maps: &Descriptor, mut visit: impl FnMut(Range<usize>)) {
+    each_mapping(maps, |mut rest| {
+        while !rest.is_empty() {
+            let ours = agents(link).filter(|it| it.start < rest.end && it.end > rest.start).min_by_key(|it| it.start);
+            let ours = ours.unwrap_or(rest.end..rest.end);
+            visit(rest.start..ours.start.max(rest.start));
+            rest.start = ours.end.next_multiple_of(PAGE as usize);
+        }
+    });
 }
 
 /// Shows `visit` the range with which each line of `maps` starts.

@@ -8,7 +8,7 @@ use super::modules::{self, Loaded};
 use super::replacement::{Replacement, are_equal, bytes_at};
 use super::{island, loader};
 use crate::link::Link;
-use crate::{sys, x86_64};
+use crate::{paths, sys, thread, x86_64};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use layout::Stage;
 use layout::heap::{Module, Text};
@@ -42,6 +42,9 @@ fn retire(link: Link) {
         }
         RETIRED.store(true, Relaxed);
     });
+    // With the hooks gone, the agent would not learn of a sandbox that forbids what a tick does, or of an unloading.
+    thread::stop_all_ticks(link);
+    paths::redirect::forget();
 }
 
 /// Takes the patches out of one segment.

@@ -112,7 +112,7 @@ pub unsafe extern "C" fn dladdr(address: usize, info: usize) -> i32 {
     let original = || {
         let (entry, module) = modules::holding(address).filter(|(entry, _)| entry.island().contains(&address))?;
         let offset = (address - entry.island().start).saturating_sub(1);
-        Some(entry.bias() + Origin::find(Link::get()?.heap(module.origins), offset as u32)?.address as usize)
+        Some(entry.bias() + Origin::find(Link::for_counting()?.heap(module.origins), offset as u32)?.address as usize)
     };
     // SAFETY: that is its type, and the arguments are the caller's.
     unsafe {

@@ -74,7 +74,8 @@ pub(super) fn lose(item: &Item) {
 /// The call's frame, if the agent is to see it return.
 #[inline]
 pub(crate) fn enter(entry: &Entry) -> Option<&'static Frame> {
-    let thread = Thread::current(Link::get().filter(|&link| !retirement::if_over(link))?)?;
+    let Some(link) = Link::get() else { return only_count(entry.site as u16).and(None) };
+    let thread = Thread::current(Some(link).filter(|&link| !retirement::if_over(link))?)?;
     let (context, site, calls) = (Context::current()?, entry.site as u32, &thread.work.calls);
     let allocates = site >= site::SIZE_ARGUMENT && entry.sp() >= calls.allocating.get() && context.allocate(entry);
     let kind = Some(site as u16).filter(|&kind| kind != 0 && context.count(kind).is_some());
@@ -97,6 +98,11 @@ pub(crate) fn enter(entry: &Entry) -> Option<&'static Frame> {
         }
         Some(frame)
     })
+}
+
+#[cold]
+fn only_count(kind: u16) -> Option<()> {
+    Context::for_counting().filter(|_| kind != 0)?.count(kind)
 }
 
 /// Ends the call's item, and frees its frame.

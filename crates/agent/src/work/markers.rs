@@ -75,7 +75,7 @@ unsafe extern "C" fn number(class: u32, name: *const u8, length: usize) -> u32 {
 
 extern "C" fn visit(number: u32) {
     let index = (number as usize).wrapping_sub(1) % layout::COUNTERS;
-    let Some(counter) = Link::get().map(|link| &link.shared.counters[index]) else { return };
+    let Some(counter) = Link::for_counting().map(|link| &link.shared.counters[index]) else { return };
     // SAFETY: a point has a number only in a causal run, where a thread's counter memory is its visits.
     match unsafe { (locals().counters.get() as *const layout::Visits).as_ref() } {
         Some(visits) if counter.timed.load(Relaxed) == 0 => increase(&visits[index], 1),
@@ -94,20 +94,25 @@ fn visit_shared(counter: &layout::Counter) {
 
 extern "C" fn begin(kind: u32) -> u64 {
     // SAFETY: a span has a number only in a run that measures work.
-    let Some(context) = (unsafe { Context::in_work_run() }) else { return adopt(kind) };
+    let Some(context) = Link::get().and_then(|link| unsafe { Context::in_work_run(link) }) else { return adopt(kind) };
     context.count(kind as u16).and_then(|()| context.exclusively(|| context.begin(kind as u16, 0))).unwrap_or(0)
 }
 
-/// Begins the first span of a thread whose start the agent has not seen.
+/// Begins the first span of a thread whose start the agent has not seen. A dormant agent only counts it.
 #[cold]
 #[inline(never)]
 fn adopt(kind: u32) -> u64 {
-    Link::get().and_then(Thread::current).and_then(|_| Context::current()).map_or(0, |_| begin(kind))
+    let Some(link) = Link::get() else {
+        Context::for_counting().and_then(|context| context.count(kind as u16));
+        return 0;
+    };
+    Thread::current(link).and_then(|_| Context::current()).map_or(0, |_| begin(kind))
 }
 
 extern "C" fn end(token: u64) {
     // SAFETY: a token comes from `begin`.
-    unsafe { Context::in_work_run() }.and_then(|context| context.exclusively(|| context.end(token)));
+    let context = Link::get().and_then(|link| unsafe { Context::in_work_run(link) });
+    context.and_then(|context| context.exclusively(|| context.end(token)));
 }
 
 extern "C" fn add(counter: u32, amount: u64) {

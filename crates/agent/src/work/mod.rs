@@ -31,18 +31,26 @@ struct Context {
 impl Context {
     #[inline]
     fn current() -> Option<Self> {
-        Link::get().filter(|link| link.published.work.enabled.load(Relaxed))?;
+        Self::of(Link::get()?)
+    }
+
+    /// See [`Link::for_counting`].
+    fn for_counting() -> Option<Self> {
+        Self::of(Link::for_counting()?)
+    }
+
+    #[inline]
+    fn of(link: Link) -> Option<Self> {
         // SAFETY: as just checked.
-        unsafe { Self::in_work_run() }
+        link.published.work.enabled.load(Relaxed).then(|| unsafe { Self::in_work_run(link) })?
     }
 
     /// # Safety
-    /// The run must measure work. There is then a link, and a thread's counter memory is a block.
+    /// The run must measure work. A thread's counter memory is then a block.
     #[inline(always)]
-    unsafe fn in_work_run() -> Option<Self> {
+    unsafe fn in_work_run(link: Link) -> Option<Self> {
         // SAFETY: as the caller vouches.
-        let (link, block) =
-            unsafe { (Link::get().unwrap_unchecked(), (locals().counters.get() as *const Block).as_ref()?) };
+        let block = unsafe { (locals().counters.get() as *const Block).as_ref()? };
         Some(Self { link, settings: &link.published.work, block })
     }
 }

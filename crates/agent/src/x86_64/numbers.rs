@@ -2,7 +2,6 @@
 
 pub const CLONE: usize = 56;
 pub const FORK: usize = 57;
-pub const PRCTL: usize = 157;
 pub const CLONE3: usize = 435;
 
 macro_rules! own {
@@ -47,6 +46,7 @@ own! {
     MUNLOCK = 150,
     MLOCKALL = 151,
     MUNLOCKALL = 152,
+    PRCTL = 157,
     ARCH_PRCTL = 158,
     GETTID = 186,
     TKILL = 200,
