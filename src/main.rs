@@ -43,13 +43,15 @@ enum Command {
     Man(commands::manual::Manual),
 }
 
-/// The command line, in which Coz's `---` may stand for `--`.
-fn arguments() -> Vec<OsString> {
+/// The command line, in which Coz's `---` may stand for `--` unless it is an argument of the program's.
+fn parse() -> Result<Cli, clap::Error> {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    if let Some(separator) = arguments.iter_mut().find(|argument| *argument == "--" || *argument == "---") {
-        *separator = "--".into();
-    }
-    arguments
+    Cli::try_parse_from(&arguments).or_else(|_| {
+        if let Some(separator) = arguments.iter_mut().find(|argument| *argument == "--" || *argument == "---") {
+            *separator = "--".into();
+        }
+        Cli::try_parse_from(arguments)
+    })
 }
 
 fn main() -> ExitCode {
@@ -57,7 +59,7 @@ fn main() -> ExitCode {
 }
 
 fn run() -> u8 {
-    let cli = match Cli::try_parse_from(arguments()) {
+    let cli = match parse() {
         Ok(cli) => cli,
         Err(usage) => {
             let _ = usage.print();

@@ -24,9 +24,9 @@ pub struct Flags {
     checkpoint: Option<Duration>,
     /// If the command is Cargo, make, a shell or a script, profile those too and not only the programs that they start
     #[arg(long)]
-    all_programs: bool,
+    pub all_programs: bool,
     #[command(flatten)]
-    profile: ProfileFlags,
+    pub profile: ProfileFlags,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -56,7 +56,7 @@ impl Flags {
 }
 
 /// Stores the profile and sums it up, then waits for the program and returns its status.
-/// A `mistake` that only the run could show is whyprof's own failure.
+/// A `mistake` that only the run could show, or that kept a later run from starting, is whyprof's own failure.
 pub fn conclude(destination: &Destination, profile: Profile, last: Running, mistake: Option<anyhow::Error>) -> u8 {
     conclude_with(|whole| report::text::render(whole, Detail::Summary), destination, profile, last, mistake)
 }
@@ -66,7 +66,7 @@ pub fn conclude_with(
     summary: impl Fn(&Profile) -> String + Sync,
     destination: &Destination,
     profile: Profile,
-    last: Running,
+    mut last: Running,
     mistake: Option<anyhow::Error>,
 ) -> u8 {
     let (saved, own_summary) = rayon::join(|| destination.save(&profile), || summary(&profile));

@@ -24,7 +24,10 @@ fn desk() -> Desk {
 fn exercise(profile: &Profile, other: &Profile, binary: Option<&Path>) {
     let show = |profile: &Profile| {
         let text = [Detail::Summary, Detail::Full].map(|detail| report::text::render(profile, detail)).concat();
-        assert!(!(text + &report::markdown::render(profile) + &report::advice::summary(profile, &[])).contains('\x1b'));
+        assert!(
+            !(text + &report::markdown::render(profile) + &report::advice::summary(profile, &[], None))
+                .contains('\x1b')
+        );
         serde_json::from_str::<serde_json::Value>(&report::json::render(profile)).unwrap();
     };
     show(profile);

@@ -29,6 +29,27 @@ fn whatever_ends_the_program_what_was_gathered_is_kept() {
 }
 
 #[test]
+fn an_interruption_after_the_window_starts_no_further_run() {
+    for mode in ["run", "causal"] {
+        let desk = testkit::Desk::new(env!("CARGO_BIN_EXE_whyprof"), testkit::Condition::AsIs);
+        let script = "echo started; sleep 1; kill $PPID; exec sleep 5";
+        let said = desk.command([mode, "--runs=3", "--duration=0.1", "--", "sh", "-c", script]).output().unwrap();
+        assert_eq!((said.status.code(), &*said.stdout), (Some(143), &b"started\n"[..]), "{mode}");
+    }
+}
+
+#[test]
+fn a_run_that_cannot_start_loses_none_before_it() {
+    for mode in ["run", "causal"] {
+        let desk = testkit::Desk::new(env!("CARGO_BIN_EXE_whyprof"), testkit::Condition::AsIs);
+        std::fs::copy("/bin/rm", desk.folder.path().join("once")).unwrap();
+        let said = desk.run(&format!("{mode} --runs=3 -- ./once once"), &[]);
+        assert!(said.status == Some(125) && said.stderr.contains("once"), "{said:?}");
+        assert_eq!(desk.json()["runs"].as_array().unwrap().len(), 1);
+    }
+}
+
+#[test]
 fn sigkill_of_whyprof_leaves_the_last_checkpoint_and_a_program_that_runs_on() {
     let bench = Bench::plain();
     for mode in &MODES {

@@ -52,7 +52,7 @@ impl Profile {
         if [&modules, &functions, &threads].into_iter().all(|globs| !globs.is_given()) {
             return;
         }
-        self.note("The report is filtered: shares and totals of time are of what is left, and gains are whole.".into());
+        self.note("The report is filtered: shares and totals are of what is left. Causal targets keep their whole times and gains.".into());
         if !benchmarks.is_given() && !std::mem::take(&mut self.compare).is_empty() {
             self.note("Comparisons are of whole commands, and are left out. --benchmark chooses among them.".into());
         }
@@ -115,8 +115,14 @@ impl Profile {
                 thread.functions.retain(|(edge, ..)| wanted(&edge.callee, &edge.function));
             }
         }
-        for module in self.paths.iter_mut().flat_map(|paths| &mut paths.modules) {
-            module.functions.retain(|function| wanted(&module.name, &function.name));
+        if let Some(paths) = &mut self.paths {
+            paths.modules.retain_mut(|module| {
+                module.functions.retain(|function| wanted(&module.name, &function.name));
+                !module.functions.is_empty()
+            });
+        }
+        if self.paths.take_if(|paths| paths.modules.is_empty()).is_some() {
+            self.note("No function that the filters leave has paths in this profile.".into());
         }
         if modules.is_given() && self.work.take().is_some() {
             self.note("Kinds of work belong to no module, and are left out. --function chooses among them.".into());

@@ -10,6 +10,8 @@ use statrs::statistics::Statistics;
 
 /// The confidence of every interval that is printed without a word on it.
 pub const CONFIDENCE: f64 = 0.95;
+/// How many standard errors an interval of that confidence reaches, if the error is normal.
+pub(crate) const NORMAL_REACH: f64 = 1.96;
 
 /// An estimate and the range that holds the truth.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -52,7 +52,21 @@ pub(crate) fn check(agent_bytes: usize) -> Result<()> {
             "whyprof needs {needed} {what}, and `ulimit {flag}` allows {allowed}. Raise it"
         );
     }
-    Ok(())
+    start_workers()
+}
+
+/// Starts the threads on which the profile will be made, so that it cannot be lost for want of them.
+fn start_workers() -> Result<()> {
+    const MOST: usize = 16;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = cores.min(MOST).min(address_space() / LEAST_BYTES as usize);
+    // A pool that is there already is no failure.
+    match rayon::ThreadPoolBuilder::new().num_threads(threads).build_global() {
+        Err(error) if std::error::Error::source(&error).is_some() => {
+            anyhow::bail!("cannot start a thread: {error}. Raise `ulimit -u`, or the container's limit on processes")
+        }
+        _ => Ok(()),
+    }
 }
 
 /// How many descriptors whyprof can do without.

@@ -1,11 +1,10 @@
 //! What is worked out from the calls: components, errors and verdicts.
 
 use super::{Calls, Function, Own};
+use crate::interval::NORMAL_REACH;
 use indexmap::IndexMap;
 use layout::calls::is_steady;
 
-/// The normal quantile of [`CONFIDENCE`](crate::interval::CONFIDENCE).
-const NORMAL_REACH: f64 = 1.96;
 /// The clock's own cost is known to about this share of its step, or a nanosecond.
 const CALIBRATION_ERROR: f64 = 0.1;
 /// Fewer timed calls give no verdict.

@@ -74,6 +74,8 @@ pub struct Compared {
     pub noise_freedom: f64,
     /// How long all the visits would have taken without any experiment.
     pub total: f64,
+    /// The same with the recordings that did not count this point. Targets were sampled in all of them.
+    pub sampled: f64,
     /// How much longer a visit takes in a baseline than in an undisturbed stretch, as a share.
     pub disturbance: Option<Interval>,
 }
@@ -84,7 +86,7 @@ impl Compared {
         let mut compared = Self { measure, ..Self::default() };
         let measured = |experiment: &Experiment| (measure.time(experiment, point), experiment.visits(point));
         let (mut squares, mut all_visits, mut all_time, mut disturbances) = (0.0, 0.0, 0.0, Vec::new());
-        for series in &causal.series {
+        for series in causal.series.iter().filter(|series| visits_in(series, point) > 0.0) {
             let baselines: Vec<Baseline> = series.iter().filter(|it| it.is_baseline()).map(measured).collect();
             let first = compared.baseline_lengths.len();
             compared.baseline_lengths.extend(baselines.iter().map(|&(time, _)| time));
@@ -123,9 +125,34 @@ impl Compared {
         }
         compared.noise = squares / compared.noise_freedom.max(1.0);
         compared.total = causal.points[point].visits as f64 * all_time / all_visits;
+        compared.sampled = compared.total / share_of_time(causal, point);
         compared.disturbance = Interval::of_mean(&disturbances, CONFIDENCE);
         compared
     }
+}
+
+fn visits_in(series: &[Experiment], point: usize) -> f64 {
+    series.iter().map(|experiment| experiment.visits(point)).sum()
+}
+
+/// The share of the time that lies in the series which visit `point`.
+fn share_of_time(causal: &Causal, point: usize) -> f64 {
+    if causal.series.iter().all(|series| visits_in(series, point) > 0.0) {
+        return 1.0;
+    }
+    // Experiments leave time out between them, as much as they miss of the visits.
+    let stretch = |point: usize| {
+        causal.points[point].visits as f64 / causal.series.iter().map(|it| visits_in(it, point)).sum::<f64>()
+    };
+    let stretches: Vec<f64> = (0..causal.points.len()).map(stretch).collect();
+    let time = |series: &Vec<Experiment>| {
+        let busiest = (0..stretches.len()).max_by_key(|&point| visits_in(series, point) as u64)?;
+        let baselines = series.iter().filter(|it| it.is_baseline());
+        let (ns, visits) = totals(&baselines.map(|it| (it.real_ns as f64, it.visits(busiest))).collect::<Vec<_>>());
+        Some(visits_in(series, busiest) * stretches[busiest] * ns / visits).filter(|ns| ns.is_finite())
+    };
+    let own = causal.series.iter().filter(|series| visits_in(series, point) > 0.0);
+    own.filter_map(time).sum::<f64>() / causal.series.iter().filter_map(time).sum::<f64>()
 }
 
 fn totals(baselines: &[Baseline]) -> Baseline {

@@ -93,7 +93,7 @@ impl Causal {
         chosen.sort_unstable();
         chosen.dedup();
         chosen.retain(|number| !self.hidden.contains(number));
-        let convoy_share = Some(self.futex_ns as f64 / compared.total)
+        let convoy_share = Some(self.futex_ns as f64 / compared.sampled)
             .filter(|&share| share > CONVOY && compared.measure == Measure::Throughput);
         let curve = |number: u32| {
             let [start, end] = [number, number.saturating_add(1)]

@@ -11,7 +11,7 @@
 
 use super::Target;
 use super::baselines::{Compared, Measure, Outcome};
-use crate::interval::{CONFIDENCE, Interval};
+use crate::interval::{CONFIDENCE, Interval, NORMAL_REACH};
 use std::collections::BTreeMap;
 
 /// The baselines' noise counts as this many experiments towards a target's own.
@@ -63,7 +63,7 @@ impl<'a> Estimator<'a> {
             squares += sum(level, |it| (it.saved - efficiency * it.removed).powi(2) / it.length.max(1.0));
             freedom += level.len() as f64 - 1.0;
         }
-        let presence = target.present_ns as f64 / compared.total;
+        let presence = target.present_ns as f64 / compared.sampled;
         let presence_variance = (1.0 - presence).max(0.25) / (target.samples as f64).max(1.0);
         let experiments = levels.iter().copied().flatten().filter(|it| it.removed > 0.0).count();
         Self { compared, experiments, convoy_share, presence, presence_variance, noise: squares / freedom, freedom }
@@ -92,7 +92,7 @@ impl<'a> Estimator<'a> {
         let low = if self.experiments < ENOUGH_EXPERIMENTS { low.min(0.0) } else { low };
 
         let scale = speedup * self.presence;
-        let presence_reach = (1.96 * self.presence_variance.sqrt()).hypot(METHOD_REACH);
+        let presence_reach = (NORMAL_REACH * self.presence_variance.sqrt()).hypot(METHOD_REACH);
         let bound = |edge: f64| (edge - value).hypot(edge * presence_reach) * scale;
         let gain = value * scale;
         let [value, low, high] =

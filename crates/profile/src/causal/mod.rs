@@ -198,3 +198,49 @@ impl Causal {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A line that takes 40% of the time, and whose every nanosecond counts. Experiments cover half of the run.
+    fn recording(point: &str) -> Causal {
+        let experiment = |percent: u8| {
+            let removed_ns = 4_000 * u64::from(percent);
+            let target = (percent > 0).then_some(0);
+            Experiment {
+                target,
+                percent,
+                real_ns: 1_000_000,
+                inserted_ns: removed_ns,
+                removed_ns,
+                visits: vec![100],
+                ..Default::default()
+            }
+        };
+        let (name, present_ns) = ("a.c:1".into(), 24_000_000);
+        Causal {
+            points: vec![Point { name: point.into(), kind: PointKind::Throughput, visits: 6000, timed: false }],
+            targets: vec![Target {
+                kind: TargetKind::Line,
+                name,
+                function: None,
+                source: None,
+                cpu_ns: present_ns,
+                present_ns,
+                samples: 1000,
+            }],
+            series: vec![[0, 50, 50].repeat(10).into_iter().map(experiment).collect()],
+            ..Causal::default()
+        }
+    }
+
+    #[test]
+    fn a_recording_with_another_progress_point_changes_no_gain() {
+        let mut both = recording("one");
+        both.merge(recording("other"));
+        for ranking in both.rankings() {
+            assert!((ranking.curves[0].headline().share.value - 0.2).abs() < 1e-9 && ranking.period_ns == 10_000.0);
+        }
+    }
+}

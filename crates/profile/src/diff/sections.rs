@@ -80,7 +80,7 @@ fn modules(profile: &Profile) -> &[Module] {
 }
 
 /// Each function, under a name for its module that is the same in `other`: they match by build id, or as the only
-/// module of each, or by file name. Those that `other` did not instrument are left out: they are unknown there.
+/// module of each, or by file name. Those that `other` could not instrument are left out: they are unknown there.
 fn functions<'a>(profile: &'a Profile, other: &Profile) -> impl Iterator<Item = (&'a str, &'a Module, &'a Function)> {
     let unknown: HashSet<&str> = modules(other).iter().flat_map(|it| &it.skipped).map(|it| &*it.name).collect();
     modules(profile).iter().flat_map(move |module| {
@@ -131,7 +131,12 @@ fn paths(profile: &Profile, other: &Profile) -> Vec<Item> {
 pub fn caveats(before: &Profile, after: &Profile) -> Vec<String> {
     let (earlier, later) = (modules(before), modules(after));
     let is_rebuilt = later.iter().any(|module| earlier.iter().all(|it| it.build_id != module.build_id));
+    let differs = |one: &Module, other: &Module| one.build_id == other.build_id && one.selected() != other.selected();
     let caveats = [
+        (
+            later.iter().any(|module| earlier.iter().any(|it| differs(it, module))),
+            "Different functions were selected. One that was not shows as not run, which lowers the overlap.",
+        ),
         (
             !earlier.is_empty() && is_rebuilt,
             "The builds differ. A path matches only if its function's control flow is unchanged.",

@@ -93,7 +93,8 @@ impl Place {
     fn store(&self, profile: &Profile, key: u32, is_finished: bool) -> Result<(PathBuf, Option<Profile>), Error> {
         let (Self::Fresh { folder: path, .. } | Self::Replace(path) | Self::Append(path) | Self::Device(path)) = self;
         let unwritable = |error| Error::Write(path.clone(), error);
-        let replace = |profile| Ok(staged(folder_of(path), &encode(profile)?)?.persist(path)?);
+        let permissions = || path.metadata().ok().map(|found| found.permissions());
+        let replace = |profile| Ok(staged(folder_of(path), &encode(profile)?, permissions())?.persist(path)?);
         match self {
             Self::Fresh { folder, stem } => return Ok((store_fresh(folder, stem, profile).map_err(unwritable)?, None)),
             Self::Device(_) => encode(profile).and_then(|bytes| fs::write(path, bytes)).map_err(unwritable)?,
@@ -117,7 +118,7 @@ impl Place {
 }
 
 fn store_fresh(folder: &Path, stem: &str, profile: &Profile) -> io::Result<PathBuf> {
-    let mut file = staged(folder, &encode(profile)?)?;
+    let mut file = staged(folder, &encode(profile)?, None)?;
     let mut number = 1;
     loop {
         let path = folder.join(format!("{stem}-{number}.{EXTENSION}"));

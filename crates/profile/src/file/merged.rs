@@ -1,6 +1,6 @@
 //! The sum of several profile files.
 
-use super::{Error, import};
+use super::{Error, import, read_as_stored};
 use crate::Profile;
 use std::collections::{BTreeMap, HashSet};
 use std::os::unix::fs::MetadataExt;
@@ -28,12 +28,15 @@ pub fn merged(files: &[PathBuf], output: &Path) -> Result<Merged, Error> {
             sum.notes.push(format!("{} is named more than once, and counts once.", path.display()));
             continue;
         }
-        match import(path) {
-            Ok(profile) => {
+        // A recording that appends to the output will replace its checkpoint there.
+        let is_output = identity(path).is_some() && identity(path) == identity(output);
+        match is_output.then(|| read_as_stored(path).ok()).flatten().map_or_else(|| import(path), Ok) {
+            Ok(mut profile) => {
+                sum.profile.checkpoints.append(&mut profile.checkpoints);
                 sum.profile.merge(profile);
                 sum.read += 1;
             }
-            Err(error) if identity(path).is_some() && identity(path) == identity(output) => return Err(error),
+            Err(error) if is_output => return Err(error),
             Err(error) => sum.failures.push(error),
         }
     }

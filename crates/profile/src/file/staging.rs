@@ -24,8 +24,13 @@ pub fn check_room(folder: &Path) -> io::Result<()> {
 }
 
 /// A file in `folder` that holds `bytes`, which have reached the disk. It is removed unless it is renamed.
-pub fn staged(folder: &Path, bytes: &[u8]) -> io::Result<TempPath> {
-    let fill = |mut file: &File| file.write_all(bytes).and_then(|()| file.sync_data());
+/// It takes the `permissions` of the file that it is to replace.
+pub fn staged(folder: &Path, bytes: &[u8], permissions: Option<Permissions>) -> io::Result<TempPath> {
+    let fill = |mut file: &File| {
+        // Some file systems have no permissions to set.
+        let _ = permissions.clone().map(|permissions| file.set_permissions(permissions));
+        file.write_all(bytes).and_then(|()| file.sync_data())
+    };
     let mut hidden = tempfile::Builder::new();
     hidden.prefix(PREFIX).rand_bytes(RANDOM_LETTERS);
     // SIGKILL cannot leave a file behind that has no name yet, but not every file system can make one.

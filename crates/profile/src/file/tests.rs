@@ -30,6 +30,30 @@ fn a_named_file_is_replaced_or_appended_to() {
 }
 
 #[test]
+fn a_private_file_stays_private() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = tempfile::tempdir().unwrap();
+    let path = save(None, false, folder.path(), "one");
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+    for append in [true, false] {
+        save(Some(&path), append, folder.path(), "two");
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+}
+
+#[test]
+fn merging_into_a_file_leaves_its_checkpoint_to_be_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = ["total", "today"].map(|note| save(None, false, folder.path(), note));
+    let mut recording = Destination::new(Some(&files[0]), true, folder.path(), "x").unwrap();
+    recording.checkpoint(noting("early")).unwrap();
+    let sum = merged(&files, &files[0]).unwrap().profile;
+    Destination::new(Some(&files[0]), false, folder.path(), "x").unwrap().save(&sum).unwrap();
+    recording.save(&noting("late")).unwrap();
+    assert_eq!(read(&files[0]).unwrap().notes, ["total", "today", "late"]);
+}
+
+#[test]
 fn checkpoints_of_recordings_that_share_a_file_count_once_each() {
     let folder = tempfile::tempdir().unwrap();
     let mut one = Destination::new(None, false, folder.path(), "x").unwrap();

@@ -3,7 +3,7 @@
 //! Paths in one burst are far from independent, so bursts are the unit. Differences between successive batches
 //! leave slow changes of phase out, as even spacing does (Wolter, 1984).
 
-use crate::interval::{CONFIDENCE, Interval};
+use crate::interval::{CONFIDENCE, Interval, NORMAL_REACH};
 use std::collections::HashMap;
 
 /// What is kept of one counter.
@@ -27,7 +27,11 @@ pub struct Batches {
 
 impl Batches {
     /// Ends a batch, given the `bursts` and the `counts` of the run so far. One without a new burst is left open.
+    /// If bursts have been dropped, as a launcher's are, all that is left is the first batch.
     pub fn end(&mut self, bursts: u64, counts: &[(usize, u64)]) {
+        if bursts < self.bursts {
+            *self = Self::default();
+        }
         let Some(new @ 1..) = bursts.checked_sub(self.bursts) else { return };
         let new = new as f64;
         for &(index, total) in counts {
@@ -46,8 +50,7 @@ impl Batches {
         let batches = self.batches as f64;
         // Successive differences share their batches, which costs a third of the degrees of freedom.
         let student = Interval::student(0.0, 1.0, (batches - 1.0) * 2.0 / 3.0, CONFIDENCE);
-        let widening =
-            student.map(|it| (it.reach() / super::sampling::NORMAL_REACH).powi(2) * batches / (batches - 1.0));
+        let widening = student.map(|it| (it.reach() / NORMAL_REACH).powi(2) * batches / (batches - 1.0));
         move |index, count| {
             let (series, count) = (self.series.get(&index).copied().unwrap_or_default(), count as f64);
             let late = count - series.total as f64;
@@ -77,7 +80,7 @@ mod tests {
                     batches.end(burst, &[(7, total)]);
                 }
             }
-            let margin = 1.96 * batches.variances(None)(7, total).sqrt();
+            let margin = NORMAL_REACH * batches.variances(None)(7, total).sqrt();
             held += u32::from((total as f64 - 18_000.0).abs() <= margin);
             margins += margin / 400.0;
         }

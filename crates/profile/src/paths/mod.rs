@@ -169,7 +169,7 @@ pub enum End {
     Cut(u32),
 }
 
-// Blocks and paths are most of a file, so they are stored without field names. Serde reads either form.
+// In the JSON of version 1 and of checkpoints, blocks and paths have no field names. Serde reads either form.
 impl Serialize for Block {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self { address, last, instructions, successors, source } = self;

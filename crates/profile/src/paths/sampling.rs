@@ -1,10 +1,8 @@
 //! How paths were sampled, and how far their counts can be trusted.
 
 use super::{Module, Path, Paths};
+use crate::interval::NORMAL_REACH;
 use serde::{Deserialize, Serialize};
-
-/// How many standard errors hold 95% of a normal distribution.
-pub(super) const NORMAL_REACH: f64 = 1.96;
 
 /// A way to record only some of the paths that run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

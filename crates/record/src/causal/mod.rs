@@ -68,7 +68,7 @@ pub struct Recorded {
     pub profile: Profile,
     /// The last run, which goes on if only the window has closed.
     pub last: Running,
-    /// A flag that turned out to name nothing in the program.
+    /// A flag that turned out to name nothing in the program, or what kept a later run from starting.
     pub mistake: Option<anyhow::Error>,
 }
 
@@ -92,15 +92,19 @@ pub fn record(
     let mut lab = Lab::new(&session, options);
     let mut runs: Vec<Run> = Vec::new();
     let input = crate::input::Input::mark();
-    let last = loop {
+    let mut measure = |lab: &mut Lab, runs: &[Run], checkpoints: &mut Checkpoints| {
         let run = runs.len() as u32 + 1;
         let show = &mut |status| (scout.look(&session), show(Status { run, ..status })).1;
         let launch = || session.launch(program, options.window);
-        let mut running = match options.end_to_end {
-            true => lab.time_run(launch, show)?,
-            false => lab.experiment_during(launch()?, &runs, checkpoints, show),
-        };
-        runs.push(running.run());
+        match options.end_to_end {
+            true => lab.time_run(launch, show),
+            false => Ok(lab.experiment_during(launch()?, runs, checkpoints, show)),
+        }
+    };
+    let mut last = measure(&mut lab, &runs, checkpoints)?;
+    let failure = loop {
+        runs.push(last.run());
+        let run = runs.len() as u32;
         let (first, status) = (runs[0].exit_status, runs[runs.len() - 1].exit_status);
         let failed = status.is_some() && (status != first || status > Some(128));
         if options.end_to_end {
@@ -112,15 +116,18 @@ pub fn record(
         if let Some(status @ 1..) = status.filter(|_| run == 2 && !failed) {
             session.note(format!("The runs end with status {status}. If that is a failure, it is what was measured."));
         }
-        if failed || run >= options.runs || interrupt::requested() {
-            break running;
+        if failed || run >= options.runs || interrupt::requested() || !last.make_way() {
+            break None;
         }
-        running.finish();
         checkpoints.offer(&session, || lab.profile(runs.clone()));
         input.rewind();
+        match measure(&mut lab, &runs, checkpoints) {
+            Ok(next) => last = next,
+            Err(failure) => break Some(failure),
+        }
     };
     let mut profile = lab.finish(runs);
     profile.causal.get_or_insert_default().suggestions = scout.suggestions();
-    let mistake = choice::check_after(&session, options).err();
+    let mistake = failure.or_else(|| choice::check_after(&session, options).err());
     Ok(Recorded { profile, last, mistake })
 }

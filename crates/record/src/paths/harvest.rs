@@ -2,12 +2,13 @@
 
 use super::names::Names;
 use super::rewriter::Instrumented;
-use super::sampling::{Scale, counter};
+use super::sampling::Scale;
 use crate::session::{Cache, Module, State};
 use layout::FileAddress;
 use profile::paths::{self, Paths, Skipped};
 use rayon::prelude::*;
 use rewrite::CountedFunction;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// How many paths that never ran are listed for a function that was asked for by name, and for all such together.
@@ -15,19 +16,10 @@ const UNRUN: (usize, usize) = (100, 10_000);
 
 const FUNCTIONS_PER_TASK: usize = 256;
 
-/// The counts `now` less those `before`. Both hold indices and values, in order.
-pub fn since(before: &[(usize, u64)], mut now: Vec<(usize, u64)>) -> Vec<(usize, u64)> {
-    for (index, count) in &mut now {
-        *count = count.saturating_sub(counter(before, *index));
-    }
-    now.retain(|&(_, count)| count != 0);
-    now
-}
-
 /// The profile that `counts` stand for. Copies of one file count as one module.
 pub fn paths(
     state: &State,
-    modules: &[Instrumented],
+    modules: &[Arc<Instrumented>],
     counts: &[(usize, u64)],
     scale: Option<&Scale>,
     cache: Option<&Cache>,

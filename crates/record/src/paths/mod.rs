@@ -10,7 +10,7 @@ mod sampling;
 pub use sampling::Sampler;
 
 use crate::causal::Recorded;
-use crate::session::{Checkpoints, Program, Session, Setup, Window, locked};
+use crate::session::{Checkpoints, Program, Session, Setup, Snapshot, Window, locked};
 use anyhow::Result;
 use layout::Stage;
 use layout::pacing::BURSTS;
@@ -53,24 +53,29 @@ pub fn record(program: &Program, options: Options, checkpoints: &mut Checkpoints
         count_paths: Some(Box::new(move |module, builder, state| locked(&in_session).island(module, builder, state))),
     })?;
     sampler.publish(&session);
-    let counts = || session.sparse_thread_counters(rewriter().counters());
+    let words = || rewriter().counters();
     let gather = |run, counts: &[(usize, u64)], batches: &Batches| {
-        let (rewriter, scale) = (rewriter(), Scale::new(sampler, batches, counts));
+        // A program that loads a module meanwhile must not wait for the rewriter.
+        let (modules, cache) = {
+            let rewriter = rewriter();
+            (rewriter.modules.clone(), rewriter.cache.clone())
+        };
+        let scale = Scale::new(sampler, batches, counts);
         sampling::warning(sampler, counts).into_iter().for_each(|warning| session.note(warning));
-        let paths = harvest::paths(&session, &rewriter.modules, counts, scale.as_ref(), rewriter.cache.as_ref());
+        let paths = harvest::paths(&session, &modules, counts, scale.as_ref(), cache.as_ref());
         Profile { runs: vec![run], paths: Some(paths), notes: session.notes(), ..Profile::default() }
     };
 
     let mut last = session.launch(program, window)?;
-    let mut before = window.delay.is_zero().then(Vec::new);
+    let mut before = window.delay.is_zero().then(Snapshot::default);
     let (mut batches, mut pause) = (Batches::default(), SHORTEST_BATCH);
     loop {
         match (last.watch(pause), &before) {
-            (Stage::Measuring, None) => before = Some(counts()),
+            (Stage::Measuring, None) => before = Some(session.snapshot(words())),
             (Stage::Measuring, Some(before)) if sampler.pace() != rewrite::Pace::Every => {
                 // The rewriter may be busy, which is no cost of reading.
-                let (words, start) = (rewriter().counters(), Instant::now());
-                let counts = harvest::since(before, session.sparse_thread_counters(words));
+                let (words, start) = (words(), Instant::now());
+                let counts = session.counts_since(before, words);
                 batches.end(sampling::counter(&counts, BURSTS), &counts);
                 pause = (100 * start.elapsed()).clamp(SHORTEST_BATCH, Duration::from_secs(1));
             }
@@ -78,11 +83,11 @@ pub fn record(program: &Program, options: Options, checkpoints: &mut Checkpoints
             _ => {}
         }
         if let Some(before) = &before {
-            checkpoints.offer(&session, || gather(last.so_far(), &harvest::since(before, counts()), &batches));
+            checkpoints.offer(&session, || gather(last.so_far(), &session.counts_since(before, words()), &batches));
         }
     }
     let run = last.run();
-    let counts = before.map(|before| harvest::since(&before, counts())).unwrap_or_default();
+    let counts = before.map(|before| session.counts_since(&before, words())).unwrap_or_default();
     batches.end(sampling::counter(&counts, BURSTS), &counts);
     let profile = gather(run, &counts, &batches);
     let mistake = rewriter().choice.unmatched(&session.modules());

@@ -33,7 +33,7 @@ pub struct Instrumented {
 
 pub struct Rewriter {
     pub choice: Choice,
-    pub modules: Vec<Instrumented>,
+    pub modules: Vec<Arc<Instrumented>>,
     earlier: Paths,
     learns: bool,
     pub cache: Option<Cache>,
@@ -100,7 +100,7 @@ impl Rewriter {
             return None;
         }
         let number = module.number;
-        self.modules.push(Instrumented { number, build_id, named, prepared: prepared.clone(), lesson, first });
+        self.modules.push(Instrumented { number, build_id, named, prepared: prepared.clone(), lesson, first }.into());
         Some((prepared, 8 * (first - FIRST_PATH) as u64))
     }
 }

@@ -46,7 +46,7 @@ pub fn record(
 ) -> Result<Recorded> {
     let input = Input::mark();
     let first = sample(program, options, 1, false, checkpoints, |_| show(1, Pass::Sampling))?;
-    let Recorded { mut profile, mut last, mistake } = first;
+    let Recorded { mut profile, mut last, mut mistake } = first;
     for pass in [Pass::Calls, Pass::Paths, Pass::Experiments] {
         let done = profile.runs.len() as u32;
         if done >= options.runs || mistake.is_some() || interrupt::requested() {
@@ -61,7 +61,9 @@ pub fn record(
         if pass == Pass::Paths && functions.is_empty() {
             continue;
         }
-        last.finish();
+        if !last.make_way() {
+            break;
+        }
         checkpoints.earlier = profile.clone();
         input.rewind();
         if input.is_pipe() {
@@ -69,25 +71,29 @@ pub fn record(
         }
         show(done + 1, pass);
         let window = options.window;
-        let parts = |recorded: Recorded| (recorded.profile, recorded.last);
-        let more;
-        (more, last) = match pass {
-            Pass::Calls => calls::record(program, calls::Options { window, ..Default::default() }, checkpoints)?,
+        let whole = |(profile, last)| Recorded { profile, last, mistake: None };
+        let more = match pass {
+            Pass::Calls => {
+                calls::record(program, calls::Options { window, ..Default::default() }, checkpoints).map(whole)
+            }
             // A leading function that was inlined matches nothing, which is no mistake of the user's.
-            Pass::Paths => parts(paths::record(
-                program,
-                paths::Options { modules, functions, window, ..Default::default() },
-                checkpoints,
-            )?),
+            Pass::Paths => {
+                let options = paths::Options { modules, functions, window, ..Default::default() };
+                paths::record(program, options, checkpoints).map(|it| Recorded { mistake: None, ..it })
+            }
             Pass::Sampling | Pass::Experiments => {
                 let progresses = profile.causal.iter().flat_map(|it| &it.points).any(|point| point.visits > 0);
                 let end_to_end = !progresses && window.delay.is_zero() && window.duration.is_none();
-                parts(sample(program, options, options.runs - done, end_to_end, checkpoints, |run| {
-                    show(done + run, pass)
-                })?)
+                sample(program, options, options.runs - done, end_to_end, checkpoints, |run| show(done + run, pass))
             }
         };
-        profile.merge(more);
+        match more {
+            Ok(more) => {
+                profile.merge(more.profile);
+                (last, mistake) = (more.last, more.mistake);
+            }
+            Err(failure) => mistake = Some(failure),
+        }
     }
     Ok(Recorded { profile, last, mistake })
 }

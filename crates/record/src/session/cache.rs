@@ -15,6 +15,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 const CAPACITY_BYTES: u64 = 1 << 30;
 
 /// A folder of files, each named by its key and ending with a hash of the rest.
+#[derive(Clone)]
 pub struct Cache {
     folder: PathBuf,
     capacity: u64,

@@ -2,6 +2,7 @@
 
 use super::locked;
 use crate::sys::segment::Segment;
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -12,6 +13,12 @@ pub struct Pool {
     bytes: usize,
     blocks: Mutex<Vec<Block>>,
 }
+
+/// The indices and values of counters at one time, apart for each launcher, whose counts may yet be dropped.
+#[derive(Default)]
+pub struct Snapshot(pub(super) Vec<(Option<u32>, Sums)>);
+
+type Sums = Vec<(usize, u64)>;
 
 struct Block {
     segment: Arc<Segment>,
@@ -46,7 +53,12 @@ impl Pool {
         Ok(id)
     }
 
-    pub fn sparse_sums(&self, wanted: impl Fn(u32) -> bool, words: usize) -> Vec<(usize, u64)> {
+    /// Whose blocks there are: launchers, and `None` for all other programs.
+    pub fn owners(&self) -> BTreeSet<Option<u32>> {
+        locked(&self.blocks).iter().map(|block| block.launcher).collect()
+    }
+
+    pub fn sparse_sums(&self, wanted: impl Fn(Option<u32>) -> bool, words: usize) -> Sums {
         let mut sums = Vec::new();
         for segment in self.segments(wanted) {
             for page in segment.touched_words(words) {
@@ -59,14 +71,14 @@ impl Pool {
         sums
     }
 
-    pub fn visit(&self, wanted: impl Fn(u32) -> bool, mut visit: impl FnMut(&[AtomicU64])) {
+    pub fn visit(&self, wanted: impl Fn(Option<u32>) -> bool, mut visit: impl FnMut(&[AtomicU64])) {
         self.segments(wanted).iter().for_each(|segment| visit(segment.words()));
     }
 
-    /// Those of no launcher, or of a `wanted` one. They are read without the lock, for which a new thread of the
+    /// Those of the `wanted` owners. They are read without the lock, for which a new thread of the
     /// program would have to wait.
-    fn segments(&self, wanted: impl Fn(u32) -> bool) -> Vec<Arc<Segment>> {
+    fn segments(&self, wanted: impl Fn(Option<u32>) -> bool) -> Vec<Arc<Segment>> {
         let blocks = locked(&self.blocks);
-        blocks.iter().filter(|block| block.launcher.is_none_or(&wanted)).map(|block| block.segment.clone()).collect()
+        blocks.iter().filter(|block| wanted(block.launcher)).map(|block| block.segment.clone()).collect()
     }
 }

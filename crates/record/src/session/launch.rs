@@ -181,8 +181,14 @@ impl Running {
         self.run.exit_status.is_none()
     }
 
+    /// Waits for the program to end, and says whether another run may follow.
+    pub(crate) fn make_way(&mut self) -> bool {
+        self.finish();
+        !interrupt::requested()
+    }
+
     /// Waits for the program to end, and returns its status.
-    pub fn finish(mut self) -> u8 {
+    pub fn finish(&mut self) -> u8 {
         loop {
             match self.run.exit_status {
                 Some(status) => return status,

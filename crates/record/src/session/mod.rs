@@ -16,6 +16,7 @@ mod service;
 mod workshop;
 
 pub use checkpoints::Checkpoints;
+pub use counters::Snapshot;
 pub use launch::{Program, Running, Window};
 pub use launchers::Launchers;
 pub use modules::{Module, ModuleKind};
@@ -112,8 +113,8 @@ impl State {
     }
 
     /// Whether the counts of a launcher's threads are wanted. Visits to progress points must never fall.
-    fn counts_for(&self, launcher: u32) -> bool {
-        self.published().sampling.load(Relaxed) != 0 || !self.launchers().leaves_out(launcher)
+    fn counts_for(&self, launcher: Option<u32>) -> bool {
+        self.published().sampling.load(Relaxed) != 0 || launcher.is_none_or(|it| !self.launchers().leaves_out(it))
     }
 
     /// The index of a progress point's counter, unless all are taken.
@@ -138,10 +139,22 @@ impl State {
         self.counters.visit(|launcher| self.counts_for(launcher), visit);
     }
 
-    /// The index and sum of each of the first `words` counters that is not zero, in order. Memory that no thread
-    /// touched is not read.
-    pub fn sparse_thread_counters(&self, words: usize) -> Vec<(usize, u64)> {
-        self.counters.sparse_sums(|launcher| self.counts_for(launcher), words)
+    /// The first `words` counters as they stand. Memory that no thread touched is not read.
+    pub fn snapshot(&self, words: usize) -> Snapshot {
+        let sums = |owner| (owner, self.counters.sparse_sums(|launcher| launcher == owner, words));
+        Snapshot(self.counters.owners().into_iter().filter(|&owner| self.counts_for(owner)).map(sums).collect())
+    }
+
+    /// The index and sum of each of the first `words` counters that has risen since `before`, in order.
+    pub fn counts_since(&self, before: &Snapshot, words: usize) -> Vec<(usize, u64)> {
+        let mut now = self.counters.sparse_sums(|launcher| self.counts_for(launcher), words);
+        for &(index, count) in before.0.iter().filter(|it| self.counts_for(it.0)).flat_map(|it| &it.1) {
+            if let Ok(at) = now.binary_search_by_key(&index, |it| it.0) {
+                now[at].1 = now[at].1.saturating_sub(count);
+            }
+        }
+        now.retain(|&(_, count)| count != 0);
+        now
     }
 
     /// Keeps a remark for the user, once.

@@ -93,6 +93,8 @@ impl Preparer {
         let number = locked(&state.modules).len() as u32 + 1;
         let symbols = Symbols::new(elf.clone()).named(name.clone()).into();
         let module = Arc::new(Module { number, kind, path: path.into(), name, symbols, elf, content: OnceLock::new() });
+        // Its number is taken even if the rest fails.
+        locked(&state.modules).push(module.clone());
         state.launchers().arrive(&module);
         let (prepared, counter_shift) = self.island(state, &module);
         if let unhooked @ [first, ..] = &prepared.contents.unhooked[..] {
@@ -109,7 +111,6 @@ impl Preparer {
             None => (self.heap.store(prepared.block())?, Overlay::default()),
         };
         let (text, tables) = (self.heap.store(&text)?, prepared.contents.describe(part.offset));
-        locked(&state.modules).push(module);
         self.heap.store(&[heap::Module { number, text, counter_shift, overlay, ..tables }])
     }
 

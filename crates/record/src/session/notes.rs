@@ -13,7 +13,8 @@ pub struct Notes(Mutex<Vec<(ThreadId, String)>>);
 impl Notes {
     pub fn add(&self, note: String) {
         let mut notes = locked(&self.0);
-        if notes.len() < MOST && notes.iter().all(|(_, known)| *known != note) {
+        let note = if notes.len() < MOST { note } else { format!("Notes beyond the first {MOST} were left out.") };
+        if notes.iter().all(|(_, known)| *known != note) {
             notes.push((current().id(), note));
         }
     }
