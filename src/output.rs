@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 pub struct ProfileFlags {
     /// Store the profile here, replacing the file [default: a new name in this folder]
     #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    pub output: Option<PathBuf>,
     /// Add to the file that -o names, or to the newest profile in this folder
     #[arg(long)]
     append: bool,

@@ -36,6 +36,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
+        let (keeps_all, output) = (self.common.all_programs, self.common.profile.output.clone());
         let (mut program, window, mut checkpoints) = self.common.check("run")?;
         if !self.binary_scope.is_empty() {
             program.keep(&["*"]);
@@ -47,7 +48,10 @@ impl Args {
         });
         drop(bar);
         let Recorded { profile, last, mistake } = recorded?;
-        let summary = |profile: &_| report::advice::summary(profile, &flags(&options));
+        let flags: Vec<String> =
+            flags(&options).into_iter().chain(keeps_all.then(|| "--all-programs".into())).collect();
+        let summary =
+            |profile: &_| report::advice::summary(profile, &flags, output.as_ref().and_then(|it| it.to_str()));
         Ok(profiling::conclude_with(summary, &checkpoints.destination, profile, last, mistake))
     }
 }

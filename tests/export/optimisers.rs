@@ -27,10 +27,9 @@ fn clang_gets_the_weights_inlined_ones_too() {
         let text = shell(&desk, "cat out");
         assert_eq!(likelier_shares(&ir, "@choose("), [0.9, 0.75], "{text}");
         assert!(text.contains(" 9000 often:9000\n") && text.contains(" 1000 seldom:1000\n"), "{text}");
-        // The estimated targets of the call through `table`, likeliest first.
-        let targets = ir.lines().find(|line| line.contains("!{!\"VP\", i32 0, ")).unwrap().trim_end_matches('}');
-        let counts: Vec<f64> = targets.split(", i64 ").skip(1).step_by(2).map(|it| it.parse().unwrap()).collect();
-        assert!(counts.len() == 3 && (counts[1] / counts[0] - 0.75).abs() < 0.15, "{targets}");
+        // The likeliest target of the call through `table` is tested for, and called directly.
+        let promoted = likelier_shares(&ir, "@dispatch(");
+        assert!(ir.contains(", @often, ") && (promoted[0] - 0.75).abs() < 0.15, "{promoted:?} from {text}");
     }
 }
 
@@ -55,8 +54,9 @@ fn gcc_gets_the_weights() {
     for expected in ["[90.00%]", "[10.00%]", "[25.00%]", "[75.00%]"] {
         assert!(choose.contains(expected), "no {expected} in {choose}");
     }
-    let dispatch = dump.split(";; Function ").find(|function| function.starts_with("dispatch ")).unwrap();
-    assert!(dispatch.contains("== often)"), "the likeliest target is not called directly in {dispatch}");
+    let estimate = "-c -fdump-ipa-profile_estimate=/dev/stdout";
+    let estimate = shell(&desk, &format!("{} {estimate} {:?}", printed(&said, "gcc"), repository(WEIGHTS)));
+    assert!(estimate.contains("speculative target is often/"), "{estimate}");
 }
 
 fn bolt(desk: &Desk, said: &Said, flags: &str) -> String {

@@ -19,7 +19,7 @@ fn genhtml_shows_what_ran_and_what_did_not() {
         ways.sort();
         assert_eq!(ways, ["1000", "9000"]);
         let log = shell(&desk, printed(&said, "genhtml"));
-        assert!(log.contains("(4 of 6 functions)") && log.contains(" branches)"), "{log}");
+        assert!(log.contains("(5 of 7 functions)") && log.contains(" branches)"), "{log}");
     }
 }
 

@@ -18,6 +18,19 @@ fn tables_fit_the_terminal() {
 }
 
 #[test]
+fn a_table_with_too_many_numbers_is_split() {
+    testkit::require(&["bsdutils"]);
+    for (sample, heading) in [("work", "Max"), ("calls", "Calls"), ("sampled", "Route"), ("compare", "")] {
+        let file = testkit::repository(&format!("tests/profiles/1/{sample}.whyprof"));
+        let report = format!("stty cols 80 rows 24; {} report {file:?}", env!("CARGO_BIN_EXE_whyprof"));
+        let shown =
+            String::from_utf8(succeed(Command::new("script").args(["-qec", &report, "/dev/null"])).stdout).unwrap();
+        let mut rows = shown.lines().map(str::trim_end).filter(|line| line.starts_with("  "));
+        assert!(shown.contains(heading) && rows.all(|row| (5..=80).contains(&row.chars().count())), "{shown}");
+    }
+}
+
+#[test]
 fn bash_completes_commands_and_each_has_a_manual_page() {
     let desk = Desk::new(env!("CARGO_BIN_EXE_whyprof"), Condition::AsIs);
     let ask = "COMP_WORDS=(whyprof cau); COMP_CWORD=1; _whyprof whyprof cau whyprof; echo $COMPREPLY";

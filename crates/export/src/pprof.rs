@@ -34,7 +34,12 @@ fn make(request: &Request) -> Result<Export, Error> {
         profile.measures.push(Measure { name: string(name), unit: string(unit) });
     }
     profile.default_measure = string(samples.measures[0].0);
-    profile.duration_ns = request.profile.runs.iter().map(|run| run.wall_ns).fold(0, u64::saturating_add);
+    // The runs do not say which mode each was for.
+    let whole = request.profile;
+    let modes = [!whole.stacks.is_empty(), whole.calls.is_some(), whole.paths.is_some(), whole.work.is_some()];
+    if modes.into_iter().filter(|&has| has).count() == 1 {
+        profile.duration_ns = whole.runs.iter().map(|run| run.wall_ns).fold(0, u64::saturating_add);
+    }
     profile.strings = strings.into_iter().map(report::text::style::plain).collect();
 
     let mut bytes = Vec::new();

@@ -2,7 +2,7 @@
 
 use crate::document::{Document, Tone};
 use crate::text::Detail;
-use crate::text::style::{command_line, duration, percent, shortened};
+use crate::text::style::{command_line, duration, last_command, percent, shortened};
 use profile::Run;
 use profile::causal::{Causal, Curve, Gain, Measure, PointKind, Ranking, Target, TargetKind, Verdict};
 
@@ -19,9 +19,11 @@ const PLOT_WIDTH: f64 = 40.0;
 
 pub fn document(causal: &Causal, runs: &[Run], detail: Detail) -> Document {
     let mut document = Document::default();
-    let command = runs.last().map_or("COMMAND".into(), |run| command_line(run.command.iter().map(String::as_str)));
+    let command = last_command(runs).unwrap_or("COMMAND".into());
     let rankings = causal.rankings();
-    let (measured, unmeasured): (Vec<_>, Vec<_>) = rankings.iter().partition(|ranking| !ranking.curves.is_empty());
+    let has_gains = |ranking: &Ranking| ranking.curves.iter().any(|curve| curve.gains.len() > 1);
+    let is_measured = |it: &&Ranking| has_gains(it) || !it.curves.is_empty() && !rankings.iter().any(has_gains);
+    let (measured, unmeasured): (Vec<_>, Vec<_>) = rankings.iter().partition(is_measured);
     for ranking in &measured {
         answer(&mut document, causal, ranking, detail);
     }
@@ -195,7 +197,7 @@ fn explain_emptiness(document: &mut Document, causal: &Causal, command: &str) {
         ]
     } else if !causal.suggestions.is_empty() {
         let suggestion = |it: &profile::causal::Suggestion| {
-            let point = crate::text::style::command_line([it.point.as_str()]);
+            let point = command_line([it.point.as_str()]);
             format!("  whyprof causal --progress {point} -- {command}   # {:.0} a second", it.per_second)
         };
         let opening =

@@ -98,6 +98,8 @@ function outliers() {
 
 export function calls({ query }) {
   const holder = h("div", {});
+  const finest = 1.5 * report.calls_overview.clock_step_ns;
+  const resolved = (ns) => (ns < finest ? `< ${duration(finest)}` : duration(ns));
   const columns = [
     words("Function", (call) => call.function),
     words("In", (call) => call.callee),
@@ -108,8 +110,8 @@ export function calls({ query }) {
     numbers("Blocked", (call) => call.blocked_ns || null, duration),
     numbers("Preempted", (call) => call.preempted_ns || null, duration),
     numbers("Unfinished", (call) => call.unfinished_ns || null, duration),
-    numbers("Median", (call) => call.raw?.p50_ns, duration),
-    numbers("99%", (call) => call.raw?.p99_ns, duration),
+    numbers("Median", (call) => call.raw?.p50_ns, resolved),
+    numbers("99%", (call) => call.raw?.p99_ns, resolved),
   ];
   const pick = (call) => {
     const step = duration(report.calls_overview.clock_step_ns);

@@ -26,8 +26,8 @@ function ratios(comparisons) {
 }
 
 function runs(sides, metric) {
-  const readings = sides.flatMap((side) =>
-    (side.metrics[metric]?.values ?? []).map((value, run) => ({ side: shortened(side.name, 60), run: run + 1, value })));
+  const readings = sides.flatMap((side, index) =>
+    (side.metrics[metric]?.values ?? []).map((value, run) => ({ side: `${index + 1}. ${shortened(side.name, 60)}`, run: run + 1, value })));
   const unit = sides.find((side) => side.metrics[metric]).metrics[metric].unit;
   return Plot.plot({
     width: chartWidth(),

@@ -36,7 +36,7 @@ function callFact(call, index) {
   return [index > 0 && ", ", shown, ` ${percent(call.share)}`];
 }
 
-function finding({ function: name, module, cpu_share, cpu_ns, blocked_ns, gain, line, calls, inside, path }) {
+function finding({ function: name, module, cpu_share, cpu_ns, blocked_ns, gain, line, calls, inside, path, rank }) {
   const place = line && (extras.sources.length ? link("source", { at: line.name }, brief(line.name)) : brief(line.name));
   const facts = [
     gain && gainFact(gain),
@@ -50,11 +50,11 @@ function finding({ function: name, module, cpu_share, cpu_ns, blocked_ns, gain, 
   const progress = gain && report.causal.progress.find((it) => it.name === gain.progress && it.targets.length);
   const target = progress?.targets.find((it) => it.name === gain.target);
   const title = h("h3", {}, link("flame", { q: name }, shortened(name, 90)), h("small", {}, module));
-  return h("li", {}, h("div", {}, title, h("dl", {}, facts)), target && curve(target, 260, 130));
+  return h("li", { value: rank }, h("div", {}, title, h("dl", {}, facts)), target && curve(target, 260, 130));
 }
 
 export function overview({ query }) {
-  const findings = extras.advice.filter((it) => matches(it.function, query));
+  const findings = extras.advice.map((it, index) => ({ ...it, rank: index + 1 })).filter((it) => matches(it.function, query));
   const hint = extras.advice.some((it) => it.gain)
     ? "Sure gains come first, then running time. A function's time includes the library code that it calls."
     : "By running time, with the library code that each calls. No gain was measured: with several threads, the hottest code may not matter.";

@@ -97,6 +97,7 @@ function pathsOf(owner) {
     numbers("Path", (path) => path.id, (id) => `#${id}`),
     numbers("Instructions", (path) => path.weight / whole, percent),
     numbers("Runs", (path) => path.count, count),
+    ...(extras.paths_are_sampled ? [numbers("±", (path) => path.margin, count)] : []),
     words("Route", (path) => path.route),
   ];
   const list = table(columns, paths, { pick: (path) => fill(holder, flowGraph(owner, path)) });
@@ -116,6 +117,6 @@ export function paths({ query, at }) {
     numbers("Possible", (it) => it.possible, count),
   ];
   const options = { query, limit: 6, chosen: (it) => it.name === at, pick: (it) => fill(holder, pathsOf(it)) };
-  const hint = extras.paths_are_sampled ? "These counts are estimates, scaled up from sampled bursts." : "";
+  const hint = extras.paths_are_sampled ? "These counts are estimates, scaled up from sampled bursts. ± is a 95% margin, and a path that is not listed may still have run." : "";
   return [section("Functions", hint, table(columns, functions, options)), holder];
 }

@@ -140,12 +140,12 @@ fn line<'a>(profile: &'a Profile, function: &str, gain: Option<&Gain>) -> Option
 }
 
 fn calls<'a>(profile: &Profile, owned: &Owned<'a>) -> Vec<Call<'a>> {
+    let is_caller =
+        |name: &str| owned.module.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
     let count = |callee: &Frame| {
         let mut edges = profile.calls.iter().flat_map(|calls| &calls.functions);
         // Calls know a library by its soname, with which its file name starts.
-        edges
-            .find(|it| owned.module.starts_with(&it.edge.caller) && it.edge.function == callee.function)
-            .map(|it| it.count)
+        edges.find(|it| is_caller(&it.edge.caller) && it.edge.function == callee.function).map(|it| it.count)
     };
     largest(&owned.calls, owned, count)
 }

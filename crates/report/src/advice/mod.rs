@@ -6,8 +6,7 @@ mod owners;
 pub(crate) use findings::{Finding, of as findings};
 
 use crate::document::{Document, Tone};
-use crate::paths::number;
-use crate::text::style::{command_line, duration, percent, plain, shortened};
+use crate::text::style::{command_line, duration, last_command, number, percent, plain, shortened};
 use findings::Gain;
 use profile::Profile;
 use profile::causal::Verdict;
@@ -18,13 +17,15 @@ const NAME_WIDTH: usize = 48;
 const SHORT_NS: f64 = 1e8;
 /// Whole-run experiments need about this many runs.
 const ENOUGH_RUNS: usize = 30;
+/// The statuses after SIGHUP, SIGINT, SIGQUIT, SIGKILL and SIGTERM, with which a server is stopped.
+const STOPPED: [u8; 5] = [129, 130, 131, 137, 143];
 
-/// What closes `whyprof run`. The next command that it suggests has `flags` too.
-pub fn summary(profile: &Profile, flags: &[String]) -> String {
+/// What closes `whyprof run`. The next command that it suggests has `flags` too, and may add to `output`.
+pub fn summary(profile: &Profile, flags: &[String], output: Option<&str>) -> String {
     let findings = findings(profile);
     let mut text = written(profile, &findings[..findings.len().min(SUMMARY_FINDINGS)]).text() + "\n";
     text.extend(profile.notes.iter().map(|note| format!("Note: {}\n", plain(note))));
-    let (aim, command) = next(profile, &findings, flags);
+    let (aim, command) = next(profile, &findings, flags, output);
     text + &format!("Next, {aim}:\n  {}\n", plain(&command))
 }
 
@@ -118,9 +119,9 @@ fn file_name(target: &str) -> &str {
 }
 
 /// What is most worth finding out now, and the command for it.
-fn next(profile: &Profile, findings: &[Finding], flags: &[String]) -> (&'static str, String) {
+fn next(profile: &Profile, findings: &[Finding], flags: &[String], output: Option<&str>) -> (&'static str, String) {
     let last = profile.runs.last();
-    let command = last.map_or("COMMAND".into(), |run| command_line(run.command.iter().map(String::as_str)));
+    let command = last_command(&profile.runs).unwrap_or("COMMAND".into());
     let again = |more: &[&str]| {
         let words = ["whyprof", "run"].into_iter().chain(flags.iter().map(String::as_str)).chain(more.iter().copied());
         format!("{} -- {command}", command_line(words))
@@ -129,13 +130,22 @@ fn next(profile: &Profile, findings: &[Finding], flags: &[String]) -> (&'static 
     let top = findings.first();
     let library = top.filter(|top| top.cpu_share > 0.5 && !has("--binary-scope")).and_then(|top| top.calls.first());
     let has_gains = findings.iter().any(|finding| finding.gain.is_some());
-    let ends_by_itself = last.is_some_and(|run| run.exit_status.is_some_and(|status| status < 128));
-    if top.and_then(|top| top.gain.as_ref()).is_some_and(|gain| gain.verdict == Verdict::Helps) {
+    let status = last.and_then(|run| run.exit_status);
+    // Whole runs cannot be timed in a window.
+    let ends_by_itself =
+        status.is_some_and(|status| status < 128) && (has_gains || !has("--delay") && !has("--duration"));
+    let suggested = profile.causal.iter().flat_map(|causal| &causal.suggestions).next();
+    if status.is_some_and(|status| status > 128 && !STOPPED.contains(&status)) {
+        ("see why a signal ended the program, by running it alone", command)
+    } else if top.and_then(|top| top.gain.as_ref()).is_some_and(|gain| gain.verdict == Verdict::Helps) {
         ("change the first and check that it helped", command_line(["whyprof", "compare", "OLD BUILD", &command]))
     } else if let Some(call) = library.filter(|call| call.share > 0.5 && !call.module.starts_with("libc.")) {
         ("look inside the library that takes the time", again(&["--binary-scope", call.module]))
     } else if !ends_by_itself && has_gains {
-        ("measure for longer, adding to this profile", again(&["--append"]))
+        let more = ["--append"].into_iter().chain(output.into_iter().flat_map(|output| ["-o", output]));
+        ("measure for longer, adding to this profile", again(&more.collect::<Vec<_>>()))
+    } else if let Some(suggested) = suggested.filter(|_| !ends_by_itself) {
+        ("count something that runs at a steady rate, to measure gains", again(&["--progress", &suggested.point]))
     } else if !ends_by_itself {
         ("name a function that runs once per request, to measure gains", again(&["--progress", "fn:NAME"]))
     } else {

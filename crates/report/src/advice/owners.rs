@@ -37,7 +37,10 @@ fn frames<'a>(stacks: &'a Stacks, stack: &'a Stack) -> Vec<&'a Frame> {
 
 /// The function in which a Rust closure is written. Any other function is its own host.
 pub fn host(function: &str) -> &str {
-    function.split_once("::{{closure}}").map_or(function, |(host, _)| host)
+    ["::{{closure}}", "::{closure#"]
+        .into_iter()
+        .find_map(|mark| function.split_once(mark))
+        .map_or(function, |(host, _)| host)
 }
 
 /// Each stack goes to its innermost function that experiments could choose, or else to its innermost one.

@@ -19,9 +19,8 @@ fn route(edge: &Edge) -> String {
     format!("{} → {}", edge.caller, edge.callee)
 }
 
-/// `number` with its digits in threes.
-fn grouped(number: u64) -> String {
-    if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
+fn grouped(count: u64) -> String {
+    crate::text::style::number(count as f64)
 }
 
 /// A duration, or nothing if there was none.

@@ -4,7 +4,7 @@ mod assets;
 mod source;
 
 use crate::document::Document;
-use crate::text::{Detail, style::command_line};
+use crate::text::{Detail, style::last_command};
 use profile::Profile;
 use profile::histogram::Histogram;
 use serde_json::json;
@@ -52,7 +52,7 @@ fn extras(profile: &Profile, read_source: bool) -> String {
     let summaries: Vec<Document> = crate::documents(profile, Detail::Summary);
     let mut modules = profile.paths.iter().flat_map(|paths| &paths.modules);
     let extras = json!({
-        "command": profile.runs.last().map(|run| command_line(run.command.iter().map(String::as_str))),
+        "command": last_command(&profile.runs),
         "advice": crate::advice::findings(profile),
         "stacks": profile.stacks,
         "durations": durations.collect::<Vec<_>>(),

@@ -9,6 +9,7 @@ pub use totals::Totals;
 
 use crate::document::{Document, Tone};
 use crate::text::Detail;
+use crate::text::style::number;
 use crate::text::style::percent;
 use profile::paths::{Flow, Path, Paths, steps};
 
@@ -41,13 +42,6 @@ pub fn document(paths: &Paths, detail: Detail) -> Document {
         report.skipped(paths);
     }
     report.document
-}
-
-/// A count, with commas.
-pub fn number(count: f64) -> String {
-    let digits = format!("{count:.0}");
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
 }
 
 struct Report<'a> {

@@ -1,6 +1,6 @@
 //! What a reader must know of sampled paths.
 
-use super::number;
+use crate::text::style::number;
 use profile::paths::{Module, Path, Paths, Sampling};
 
 /// How the profile was sampled, and what follows from that.
