@@ -1,6 +1,7 @@
 //! What `whyprof paths` costs, beside clang's `-fprofile-generate` and BOLT's instrumentation.
 //!
-//! `cargo bench --bench paths [-- PART...]`, where a part is `overhead`, `sampled`, `peers`, `rewrite` or `cpython`.
+//! `cargo bench --bench paths [-- PART...]`, where a part is `overhead`, `sampled`, `awkward`, `peers`, `rewrite` or
+//! `cpython`.
 
 #[path = "paths/sampled.rs"]
 mod sampled;
@@ -8,7 +9,7 @@ mod sampled;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
-use testkit::ratios::{Invocation, ratios};
+use testkit::ratios::{Invocation, cost, ratios};
 use testkit::{Folder, repository, require, succeed};
 
 const WHYPROF: &str = env!("CARGO_BIN_EXE_whyprof");
@@ -21,6 +22,7 @@ fn main() {
     let all = [
         ("overhead", overhead as fn(&Folder)),
         ("sampled", sampled::run),
+        ("awkward", sampled::awkward),
         ("peers", peers),
         ("rewrite", rewrite),
         ("cpython", cpython),
@@ -50,31 +52,38 @@ fn whyprof(folder: &Folder) -> Command {
     command
 }
 
-/// Shows `visit` the name, the module and the command of each workload.
-fn each_case(mut visit: impl FnMut(&str, &str, &[&str])) {
-    require(&["lua5.4", "sqlite3", "python3.11", "perl", "zstd", "xz-utils", "gdb"]);
+/// The name, the module and the command of each workload, which does its work so many `times`.
+fn cases(times: usize) -> [(&'static str, &'static str, Vec<String>); CASES] {
     let [lua, python, perl] = ["mixed.lua", "mixed.py", "mixed.pl"].map(workload);
-    let sql = format!(".read {}", workload("index.sql"));
-    let cases: [(&str, &str, &[&str]); CASES] = [
-        ("Lua", "lua5.4", &["lua5.4", &lua]),
-        ("SQLite", "libsqlite3*", &["/usr/bin/sqlite3", ":memory:", &sql]),
-        ("CPython", "python3.11", &[PYTHON, &python]),
-        ("Perl", "perl", &["perl", &perl]),
-        ("xz", "liblzma*", &["/usr/bin/xz", "-3", "-c", PYTHON]),
-        ("zstd", "zstd", &["/usr/bin/zstd", "-13", "-c", "/usr/bin/gdb", PYTHON]),
-        (
-            "zstd, 2 threads",
-            "zstd",
-            &["/usr/bin/zstd", "-13", "-T2", "-B1M", "-c", "/usr/bin/gdb", PYTHON, "/usr/bin/gdb"],
-        ),
-    ];
-    cases.into_iter().for_each(|(name, module, command)| visit(name, module, command));
+    let (sql, count) = (format!(".read {}", workload("index.sql")), times.to_string());
+    let command = |first: &[&str], repeated: &[&str]| {
+        [first, &repeated.repeat(times)].concat().into_iter().map(String::from).collect()
+    };
+    let zstd = |flags: &[&str], files| command(&[&["/usr/bin/zstd", "-13", "-c"], flags].concat(), files);
+    [
+        ("Lua", "lua5.4", command(&["lua5.4", &lua, &count], &[])),
+        ("SQLite", "libsqlite3*", command(&["/usr/bin/sqlite3", ":memory:"], &["DROP TABLE IF EXISTS t", &sql])),
+        ("CPython", "python3.11", command(&[PYTHON, &python, &count], &[])),
+        ("Perl", "perl", command(&["perl", &perl, &count], &[])),
+        ("xz", "liblzma*", command(&["/usr/bin/xz", "-3", "-c"], &[PYTHON])),
+        ("zstd", "zstd", zstd(&[], &["/usr/bin/gdb", PYTHON])),
+        ("zstd, 2 threads", "zstd", zstd(&["-T2", "-B1M"], &["/usr/bin/gdb", PYTHON, "/usr/bin/gdb"])),
+    ]
+}
+
+/// Shows `visit` each workload, repeated so that it takes at least so many `seconds` alone.
+fn each_case(seconds: f64, mut visit: impl FnMut(&str, &str, &[&str])) {
+    require(&["lua5.4", "sqlite3", "python3.11", "perl", "zstd", "xz-utils", "gdb"]);
+    for (index, (name, module, once)) in cases(1).into_iter().enumerate() {
+        let times = (seconds * 1e9 / cost(1, Invocation::new(once))[0]) as usize + 1;
+        visit(name, module, &cases(times)[index].2.iter().map(String::as_str).collect::<Vec<_>>());
+    }
 }
 
 /// Debian's binaries as they ship, from whyprof's start to its end, with the rewrite cached.
 fn overhead(folder: &Folder) {
     let mut sums = [0.0; 2];
-    each_case(|name, module, command| {
+    each_case(0.0, |name, module, command| {
         succeed(whyprof(folder).args(["--module", module, "-o", "out", "--"]).args(command));
         let sides = [&[][..], &["--module", module, "-o", "out", "--no-tune"], &["--module", module, "-o", "out"]];
         let found = ratios(RUNS, &sides.map(|flags| invocation(folder, flags, command)));

@@ -4,7 +4,7 @@ use strict;
 sub fib { my $n = shift; $n < 2 ? $n : fib($n - 1) + fib($n - 2) }
 
 my $total = 0;
-for my $turn (1 .. 12) {
+for my $turn (1 .. 12 * ($ARGV[0] // 1)) {
     $total += fib(23);
     my @words = map { sprintf "w%dx%d", $_ * 7919 % 1009, $turn } 1 .. 40_000;
     my ($text, %seen) = join " ", @words;
