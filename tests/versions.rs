@@ -19,7 +19,7 @@ const SAMPLES: [(&str, &str, &str); 13] = [
     ("2/paths", "/paths/functions/5/indirect_calls/0/estimated_share", "0.801"),
     ("2/paths", "/paths/functions/4/blocks/0/frames/0/file", r#""weights.c""#),
     ("2/sampled", "/paths/modules/0/sampling/0/timed/bursts", "179"),
-    ("2/sampled", "/paths/functions/0/paths/0/margin", "25648150"),
+    ("2/sampled", "/paths/functions/0/paths/0/margin", "25648150.0"),
 ];
 
 fn sample(name: &str) -> PathBuf {

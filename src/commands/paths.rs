@@ -31,7 +31,7 @@ pub struct Args {
     /// Count only in timed bursts, and run the program's own code between them
     #[arg(long, conflicts_with = "period")]
     sample: bool,
-    /// With --sample, count for one scheduler tick's worth of time in every N that a thread runs
+    /// With --sample, count during one part in N of each thread's CPU time
     #[arg(long, value_name = "N", requires = "sample", default_value_t = 32, value_parser = clap::value_parser!(u32).range(2..))]
     ticks: u32,
     #[command(flatten)]

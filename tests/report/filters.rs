@@ -22,7 +22,7 @@ fn modules_and_functions_narrow_stacks_calls_and_paths() {
     assert!(churn["calls"].as_array().unwrap().is_empty());
     let libc = report(&desk, "--module libc.so* --function snprintf");
     assert_eq!(each(&libc["calls"], "function"), ["snprintf"]);
-    assert!(libc["paths"]["functions"].as_array().unwrap().is_empty());
+    assert!(libc["paths"].is_null() && libc["notes"].to_string().contains("has paths in this profile"));
     assert!(printed(&desk, "report --format markdown").contains("What to work on"));
 }
 
