@@ -105,7 +105,7 @@ fn reading(folder: &Folder) {
     for format in ["bolt", "llvm-sample", "gcc-afdo", "lcov"] {
         rows.push(row(format, &|(file, binary)| {
             let export = |binary: &PathBuf| format!("export {file} --to {format} --binary {} -o out", binary.display());
-            binary.as_ref().map(export).map(timed).unwrap_or_default()
+            binary.as_ref().map(export).map_or_default(timed)
         }));
     }
     rows.push(row("merge", &|(file, _)| {

@@ -148,7 +148,7 @@ fn rust_is_counted_exactly() {
     for level in ["0", "s", "3"] {
         let program = desk.folder.path().join("machine");
         let mut rustc = Command::new("rustc");
-        rustc.args(["--edition=2021", "-Cstrip=debuginfo", &format!("-Copt-level={level}"), "-o"]).arg(&program);
+        rustc.args(["--edition=2024", "-Cstrip=debuginfo", &format!("-Copt-level={level}"), "-o"]).arg(&program);
         succeed(rustc.arg(testkit::repository("tests/programs/paths/machine.rs")));
         assert_eq!(
             function(&check(&desk, &program, &[], level), "machine::token")["entries"].as_u64().map(|it| it > 1000),

@@ -50,7 +50,7 @@ fn a_script_that_is_alone_is_the_subject() {
 #[test]
 fn cargo_gives_way_to_the_program_and_the_test_that_it_runs() {
     let desk = desk();
-    let manifest = "[package]\nname = 'grind'\nedition = '2021'\n[[bin]]\nname = 'grind'\npath = 'grind.rs'\n";
+    let manifest = "[package]\nname = 'grind'\nedition = '2024'\n[[bin]]\nname = 'grind'\npath = 'grind.rs'\n";
     let source = "fn grind() { (0..20_000_000u64).for_each(|turn| { std::hint::black_box(turn); }) }
         fn main() { grind() }
         #[test] fn grinds() { grind() }";

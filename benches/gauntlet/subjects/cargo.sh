@@ -7,7 +7,7 @@
 # modules: cargo rustc rust-lld libc.so.6 libgcc_s.so.1
 run() {
   mkdir src
-  printf '[package]\nname = "machine"\nedition = "2021"\n' >Cargo.toml
+  printf '[package]\nname = "machine"\nedition = "2024"\n' >Cargo.toml
   cp "$REPOSITORY/tests/programs/awkward/rust_plain.rs" src/main.rs
   echo 'fn main() { println!("cargo::rustc-cfg=built"); }' >build.rs
   PATH=${CARGO%/*}:$PATH "$CARGO" run --quiet --offline --release --target-dir target

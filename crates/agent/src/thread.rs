@@ -153,7 +153,7 @@ impl Thread {
             &*address
         };
         thread.in_use.store(true, Relaxed);
-        let _ = ALL.fetch_update(Release, Relaxed, |first| (thread.next.set(first), Some(address)).1);
+        let _ = ALL.try_update(Release, Relaxed, |first| (thread.next.set(first), Some(address)).1);
         Some(thread)
     }
 

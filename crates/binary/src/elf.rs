@@ -139,7 +139,7 @@ impl Elf {
 
     /// The code that each entry of `.eh_frame` covers, sorted and disjoint. Stripping leaves these.
     pub fn function_ranges(&self) -> &[Range<FileAddress>] {
-        self.function_ranges.get_or_init(|| cfi::eh_frame(self).map(|frames| frames.ranges()).unwrap_or_default())
+        self.function_ranges.get_or_init(|| cfi::eh_frame(self).map_or_default(|frames| frames.ranges()))
     }
 
     /// The start of the entry of [`Elf::function_ranges`] that holds `address`.

@@ -16,6 +16,6 @@ impl ThreadNames {
 
     /// It is empty if the thread lived too briefly to be seen.
     pub fn of(&self, block: usize, tid: u32) -> String {
-        self.0.get(&block).filter(|seen| seen.0 == tid).map(|seen| seen.1.clone()).unwrap_or_default()
+        self.0.get(&block).filter(|seen| seen.0 == tid).map_or_default(|seen| seen.1.clone())
     }
 }

@@ -43,7 +43,7 @@ pub fn pack(island: Island, counting: Counting, rows: &[Row], unhooked: Vec<Skip
     ];
     let end = block.len() as u64;
     let contents = Contents { arrays, eh_frame_hdr: island.eh_frame_hdr, unhooked, counted: counting.module };
-    let mut block = postcard::to_extend(&contents, block).expect("it is plain data");
+    postcard::to_extend(&contents, &mut block).expect("it is plain data");
     block.extend(end.to_le_bytes());
     block
 }

@@ -59,7 +59,7 @@ impl Folder {
         require(&["g++"]);
         let source = repository(source);
         let program = self.path().join(source.file_stem().unwrap());
-        let usual = if compiler == "rustc" { ["--edition=2021", "-O", "-g"] } else { ["-pthread", "-O2", "-g"] };
+        let usual = if compiler == "rustc" { ["--edition=2024", "-O", "-g"] } else { ["-pthread", "-O2", "-g"] };
         succeed(
             Command::new(compiler).current_dir(self.path()).args(usual).arg(source).arg("-o").arg(&program).args(flags),
         );

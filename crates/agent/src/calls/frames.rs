@@ -68,7 +68,7 @@ impl Pool {
     pub fn take(&self) -> Option<&'static Frame> {
         // SAFETY: the list holds only frames, which are never unmapped and for which zeroes are valid.
         unsafe {
-            match self.free.fetch_update(Relaxed, Relaxed, |first| Some(first.as_ref()?.next_free.get())) {
+            match self.free.try_update(Relaxed, Relaxed, |first| Some(first.as_ref()?.next_free.get())) {
                 Ok(frame) => Some(&*frame),
                 Err(_) => self.fresh().map(|frame| &*frame),
             }
@@ -92,6 +92,6 @@ impl Pool {
     /// Takes back a frame, which a coroutine may have brought from another thread.
     pub fn give(&self, frame: &'static Frame) {
         let address = core::ptr::from_ref(frame).cast_mut();
-        let _ = self.free.fetch_update(Relaxed, Relaxed, |first| (frame.next_free.set(first), Some(address)).1);
+        let _ = self.free.try_update(Relaxed, Relaxed, |first| (frame.next_free.set(first), Some(address)).1);
     }
 }

@@ -28,7 +28,7 @@ impl Context {
         chain.take(TALLIES).find(|(_, tally)| wanted(tally)).or_else(|| {
             let more = |used: u32| (used as usize <= TALLIES).then_some(used + 1);
             let (number, tally) =
-                numbered(self.block.tallies_used.fetch_update(Relaxed, Relaxed, more).ok()? as u16 + 1)?;
+                numbered(self.block.tallies_used.try_update(Relaxed, Relaxed, more).ok()? as u16 + 1)?;
             tally.site.store((site % SITES) as u32, Relaxed);
             tally.module.store(module, Relaxed);
             tally.next.store(first.swap(number, Relaxed), Relaxed);

@@ -6,7 +6,6 @@ use crate::Elf;
 use crate::sections::Reader;
 use gimli::{AttributeValue, SectionId, UnitOffset};
 use rayon::prelude::*;
-use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
 
 /// The sections that lines and names need. The others, such as location lists, are never decompressed.
@@ -37,7 +36,7 @@ pub(super) fn dwarf(
     let loaded: Vec<Reader> = NEEDED.par_iter().with_max_len(1).map(|&id| section(file, name(id), problems)).collect();
     let Ok(dwarf) = gimli::Dwarf::load(|id| {
         let index = NEEDED.iter().position(|&needed| needed == id);
-        Ok::<_, Infallible>(index.map_or_else(|| section(file, None, problems), |index| loaded[index].clone()))
+        Ok::<_, !>(index.map_or_else(|| section(file, None, problems), |index| loaded[index].clone()))
     });
     dwarf
 }

@@ -99,7 +99,7 @@ impl DebugInfo {
     }
 
     fn lines(&self, index: usize) -> &LineTable {
-        self.units[index].lines.get_or_init(|| self.file.unit(index).map(LineTable::new).unwrap_or_default())
+        self.units[index].lines.get_or_init(|| self.file.unit(index).map_or_default(LineTable::new))
     }
 
     /// The half of a unit that describes its functions.

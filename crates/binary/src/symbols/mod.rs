@@ -165,7 +165,7 @@ impl Symbols {
 
     /// Finds the code of line `number` in the files whose paths end in the whole components `file_suffix`.
     pub fn find_line(&self, file_suffix: &str, number: u32) -> LineSearch {
-        self.debug().map(|debug| debug.find_line(file_suffix, number)).unwrap_or_default()
+        self.debug().map_or_default(|debug| debug.find_line(file_suffix, number))
     }
 
     /// The name of an inlined function that is `wanted`, and of one that it was inlined into.

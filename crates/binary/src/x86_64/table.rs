@@ -13,7 +13,7 @@ const BATCH: usize = 4096;
 
 /// The rows of `.eh_frame`, with its gaps filled from `.debug_frame` and from the shape of the PLT.
 pub(crate) fn unwind_table(elf: &Elf) -> Vec<Row> {
-    let mut table = cfi::eh_frame(elf).map(|frames| flatten(&frames)).unwrap_or_default();
+    let mut table = cfi::eh_frame(elf).map_or_default(|frames| flatten(&frames));
     let debug_frame = elf.debug_section(".debug_frame").unwrap_or_default();
     fill_gaps(&mut table, &flatten(&cfi::debug_frame(elf, &debug_frame)));
     for rows in plt::unwind_tables(elf) {

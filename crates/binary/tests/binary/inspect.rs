@@ -35,7 +35,7 @@ fn scripts_are_followed_as_deep_as_the_kernel_goes() {
         assert_eq!(inspect(&script).unwrap(), Path::new("/bin/sh"));
         script = write(&folder, &depth.to_string(), format!("#!{}", script.display()));
     }
-    assert!(matches!(inspect(&script), Err(Unfit::TooDeep)));
+    std::assert_matches!(inspect(&script), Err(Unfit::TooDeep));
 }
 
 #[test]

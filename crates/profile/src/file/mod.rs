@@ -125,7 +125,7 @@ fn encode(profile: &Profile) -> io::Result<Vec<u8>> {
     let rest = Profile { runs, causal, calls, paths: None, work, stacks, compare, notes, checkpoints };
     serde_json::to_writer(&mut packer, &rest)?;
     let mut packed = packer.into_inner()?.finish()?;
-    packed.extend(paths.as_ref().map(paths::pack).unwrap_or_default());
+    packed.extend(paths.as_ref().map_or_default(paths::pack));
     Ok([&MAGIC[..], &VERSION.to_le_bytes(), &crc32fast::hash(&packed).to_le_bytes(), &packed].concat())
 }
 

@@ -5,7 +5,6 @@
 
 use crate::paths::{Block, Function, IndirectCall, Module, Path, Paths, Skipped, Source};
 use indexmap::IndexSet;
-use postcard::Result;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -13,7 +12,7 @@ struct Packer(Vec<u8>);
 
 impl Packer {
     fn put(&mut self, value: impl Serialize) {
-        self.0 = postcard::to_extend(&value, std::mem::take(&mut self.0)).expect("it is plain data");
+        postcard::to_extend(&value, &mut self.0).expect("it is plain data");
     }
 
     fn list<T>(
@@ -75,11 +74,16 @@ pub fn pack(paths: &Paths) -> Vec<u8> {
     packer.0
 }
 
+/// The bytes are not what [`pack`] makes.
+pub struct Unreadable;
+
+type Result<T> = std::result::Result<T, Unreadable>;
+
 struct Unpacker<'a>(&'a [u8]);
 
 impl<'a> Unpacker<'a> {
     fn take<T: Deserialize<'a>>(&mut self) -> Result<T> {
-        let (value, rest) = postcard::take_from_bytes(self.0)?;
+        let (value, rest) = postcard::take_from_bytes(self.0).map_err(|_| Unreadable)?;
         self.0 = rest;
         Ok(value)
     }
@@ -103,8 +107,7 @@ impl<'a> Unpacker<'a> {
         let source = |(function, file, line, inlined_at): (usize, usize, _, _)| {
             Some(Source { function: words.get(function)?.clone(), file: words.get(file)?.clone(), line, inlined_at })
         };
-        let sources = sources.into_iter().map(source).collect::<Option<_>>();
-        let sources = sources.ok_or(postcard::Error::DeserializeBadEncoding)?;
+        let sources = sources.into_iter().map(source).collect::<Option<_>>().ok_or(Unreadable)?;
         Ok(Module {
             name,
             build_id,
@@ -140,5 +143,5 @@ impl<'a> Unpacker<'a> {
 pub fn unpack(packed: &[u8]) -> Result<Paths> {
     let mut unpacker = Unpacker(packed);
     let modules = unpacker.list(|it, _| it.module())?;
-    if unpacker.0.is_empty() { Ok(Paths { modules }) } else { Err(postcard::Error::DeserializeBadEncoding) }
+    if unpacker.0.is_empty() { Ok(Paths { modules }) } else { Err(Unreadable) }
 }

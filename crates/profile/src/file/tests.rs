@@ -75,10 +75,10 @@ fn a_bad_destination_is_refused_at_once() {
     let folder = tempfile::tempdir().unwrap();
     let check = |name: &str, append| Destination::new(Some(&folder.path().join(name)), append, folder.path(), "x");
     fs::write(folder.path().join("text"), "precious").unwrap();
-    assert!(matches!(check("missing/out", false), Err(Error::Write(..))));
-    assert!(matches!(check("missing/", false), Err(Error::Write(..))));
-    assert!(matches!(check("", false), Err(Error::Write(..))));
-    assert!(matches!(check("text", true), Err(Error::NotAProfile(_))));
+    std::assert_matches!(check("missing/out", false), Err(Error::Write(..)));
+    std::assert_matches!(check("missing/", false), Err(Error::Write(..)));
+    std::assert_matches!(check("", false), Err(Error::Write(..)));
+    std::assert_matches!(check("text", true), Err(Error::NotAProfile(_)));
 }
 
 #[test]

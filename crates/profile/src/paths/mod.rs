@@ -97,7 +97,7 @@ pub struct IndirectCall {
 }
 
 /// Most blocks have one or two.
-pub type Successors = smallvec::SmallVec<[u32; 4]>;
+pub type Successors = smallvec::SmallVec<u32, 4>;
 
 /// A basic block. Calls do not end one.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -87,7 +87,7 @@ pub fn record(program: &Program, options: Options, checkpoints: &mut Checkpoints
         }
     }
     let run = last.run();
-    let counts = before.map(|before| session.counts_since(&before, words())).unwrap_or_default();
+    let counts = before.map_or_default(|before| session.counts_since(&before, words()));
     batches.end(sampling::counter(&counts, BURSTS), &counts);
     let profile = gather(run, &counts, &batches);
     let mistake = rewriter().choice.unmatched(&session.modules());

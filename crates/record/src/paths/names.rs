@@ -69,7 +69,7 @@ impl<'a> Names<'a> {
     pub fn of(&mut self, address: FileAddress) -> String {
         let name = self.known.names.entry(address.0).or_insert_with(|| {
             self.changed = true;
-            self.symbols.frames(address).pop().map(|frame| frame.function).unwrap_or_default()
+            self.symbols.frames(address).pop().map_or_default(|frame| frame.function)
         });
         name.clone()
     }

@@ -80,7 +80,7 @@ impl Cache {
 
     /// Keeps `value` if it can. Without it a later run is only slower.
     pub fn put_value(&self, key: &Xxh3, value: &impl Serialize) {
-        let _ = postcard::to_stdvec(value).map(|bytes| self.put(key, &bytes));
+        let _ = postcard::to_vec(value).map(|bytes| self.put(key, &bytes));
     }
 
     pub fn put(&self, key: &Xxh3, content: &[u8]) -> io::Result<()> {

@@ -41,7 +41,7 @@ pub fn harvest(state: &State, first_pid: u32, threads: &ThreadNames) -> (Work, O
         let pid = block.pid.load(Relaxed);
         let lived = pid == first_pid || state.has_thread(block.tid.load(Relaxed) as i32);
         let name = threads.of(words.as_ptr().addr(), block.tid.load(Relaxed));
-        add_block(&mut work, block, name, &names, Some(now).filter(|_| lived && !state.shared().gate.is_stopped()));
+        add_block(&mut work, block, name, &names, (lived && !state.shared().gate.is_stopped()).then_some(now));
         if [&block.tallies_used, &block.meters_used].iter().any(|used| used.load(Relaxed) as usize >= TALLIES) {
             state.note("A thread had too many kinds of work. The later ones were counted and not timed.".into());
         }

@@ -72,7 +72,7 @@ pub struct Path<'a> {
 
 /// Those with a sure gain, the largest first, and then the others by running time.
 pub fn of(profile: &Profile) -> Vec<Finding<'_>> {
-    let rankings = profile.causal.as_ref().map(|causal| causal.rankings()).unwrap_or_default();
+    let rankings = profile.causal.as_ref().map_or_default(|causal| causal.rankings());
     let ranking = rankings.iter().filter(|it| !it.curves.is_empty()).min_by_key(|it| Reverse(it.point.visits));
     let curves: Vec<&Curve> = ranking.iter().flat_map(|it| &it.curves).filter(|it| it.gains.len() > 1).collect();
     let total_ns = profile.stacks.cpu_ns().max(1.0);

@@ -46,7 +46,7 @@ fn frequent(document: &mut Document, calls: &Calls, functions: &[&Function]) {
             name(&it.edge),
             percent(it.count as f64 / count),
             grouped(it.timed),
-            it.running.mean().map(duration).unwrap_or_default(),
+            it.running.mean().map_or_default(duration),
             verdict.map_or("", |verdict| if verdict.is_steady { "steady" } else { "varies" }).into(),
             verdict.map_or(String::new(), |verdict| {
                 match verdict.cost_ns < calls.resolution_ns() && verdict.is_steady {

@@ -140,7 +140,7 @@ fn outliers(document: &mut Document, calls: &Calls, rows: usize) {
             name(&function.edge),
             duration(it.time.total_ns()),
             some_time(it.slack_ns),
-            function.raw.quantile(0.5).map(duration).unwrap_or_default(),
+            function.raw.quantile(0.5).map_or_default(duration),
             cause.into(),
             duration(it.at_ns),
             it.thread.to_string(),

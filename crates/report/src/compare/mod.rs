@@ -118,7 +118,7 @@ fn sides(document: &mut Document, benchmark: &Benchmark) {
             format!("{}  {}", letter(side), cells::shortened(&benchmark.sides[side].name)),
             mean(benchmark, side, metric),
             kept.unwrap_or_default(),
-            summary.map(|it| amount(metric, it.median)).unwrap_or_default(),
+            summary.map_or_default(|it| amount(metric, it.median)),
             beside(Metric::Cpu).unwrap_or_default(),
             beside(Metric::Memory).unwrap_or_default(),
             failed(benchmark, side).unwrap_or_else(|| benchmark.runs().to_string()),
@@ -140,9 +140,7 @@ fn metrics(document: &mut Document, benchmark: &Benchmark) {
     let row = |&metric: &Metric| {
         let mut cells = vec![metric.words().to_string()];
         cells.extend(sides.clone().map(|side| mean(benchmark, side, metric)));
-        cells.extend(
-            sides.clone().skip(1).map(|side| benchmark.ratio_of_means(side, metric).map(change).unwrap_or_default()),
-        );
+        cells.extend(sides.clone().skip(1).map(|side| benchmark.ratio_of_means(side, metric).map_or_default(change)));
         (Tone::Neutral, cells)
     };
     let headings: Vec<&str> = headings.iter().map(String::as_str).collect();

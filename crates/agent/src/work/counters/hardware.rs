@@ -22,7 +22,7 @@ impl Counter for Hardware {
             let sequence = page.lock.load(Relaxed);
             compiler_fence(SeqCst);
             let capabilities = page.capabilities.load(Relaxed);
-            (capabilities & CAN_READ_COUNTER != 0).then_some(()).ok_or(sys::EOPNOTSUPP)?;
+            (capabilities & CAN_READ_COUNTER != 0).ok_or(sys::EOPNOTSUPP)?;
             let [mut count, mut wanted, mut counted] =
                 [&page.offset, &page.time_enabled, &page.time_running].map(|field| field.load(Relaxed));
             let scaled = u128::from(cycles()) * u128::from(page.time_mult.load(Relaxed));

@@ -123,7 +123,7 @@ impl Scout {
 
     /// The steady functions and then the steady calls, output first and then the rarest: those are the outermost.
     pub fn suggestions(&self) -> Vec<Suggestion> {
-        let rates = |index| self.counts.windows(2).map(|it| rate([&it[0], &it[1]], index)).collect::<Vec<_>>();
+        let rates = |index| self.counts.array_windows().map(|pair| rate(pair.each_ref(), index)).collect::<Vec<_>>();
         let candidates = locked(&self.candidates);
         let steady = candidates.iter().enumerate().filter(|(_, it)| !it.withdrawn).filter_map(|(index, it)| {
             Some(Suggestion { point: it.point.clone(), per_second: steady_rate(&rates(index))? })

@@ -91,7 +91,7 @@ impl Function {
         let mut successors: Successors = ways.iter().flatten().map(|&index| self.block_of(index)).collect();
         if successors.len() > 2 {
             let mut seen = HashSet::new();
-            successors.retain(|&mut block| seen.insert(block));
+            successors.retain(|&block| seen.insert(block));
         }
         successors.dedup();
         let exit = match flow {

@@ -133,6 +133,6 @@ fn clone(survey: &Survey, group: &Group, probes: &Probes, selection: &Selection)
         limit: selection.limit,
         graph: 0,
     };
-    let graph = postcard::to_stdvec(&function.graph).expect("a graph is plain data");
+    let graph = postcard::to_vec(&function.graph).expect("a graph is plain data");
     Ok(Cloned { emitted, function: counted, graph, sites: function.graph.sites.len() as u32 })
 }
