@@ -36,7 +36,7 @@ fn clang_gets_the_weights_inlined_ones_too() {
 #[test]
 fn rustc_gets_the_weights() {
     let (desk, source) = (desk(), repository("tests/programs/export/weights.rs"));
-    let build = format!("--edition=2024 -Csymbol-mangling-version=v0 {source:?}");
+    let build = format!("--edition=2024 {source:?}");
     shell(&desk, &format!("rustc -O -g {build}"));
     whyprof(&desk, "paths -o p -- ./weights");
     let said = whyprof(&desk, "export p --to llvm-sample -o out");

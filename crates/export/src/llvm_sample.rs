@@ -22,7 +22,7 @@ fn make(request: &Request) -> Result<Export, Error> {
     let accurate = if subject.is_complete() { " -fprofile-sample-accurate" } else { "" };
     let commands = vec![
         format!("clang -O2 -g -fprofile-sample-use={file}{accurate} ..."),
-        format!("RUSTC_BOOTSTRAP=1 rustc -O -g -Zprofile-sample-use={file} ..."),
+        format!("rustc -O -g -Cprofile-sample-use={file} ..."),
     ];
     Ok(subject.export(text.into(), commands))
 }

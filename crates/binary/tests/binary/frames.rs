@@ -78,13 +78,8 @@ fn cpp_functions_have_qualified_names() {
 
 #[test]
 fn rust_functions_have_paths_without_hashes() {
-    let builds = [
-        "-Csymbol-mangling-version=v0",
-        "-Cdwarf-version=5",
-        "-Csplit-debuginfo=packed",
-        "-Csplit-debuginfo=unpacked",
-        "-Crelocation-model=static",
-    ];
+    let builds =
+        ["-Cdwarf-version=5", "-Csplit-debuginfo=packed", "-Csplit-debuginfo=unpacked", "-Crelocation-model=static"];
     for flag in builds {
         println!("{flag}");
         let folder = Folder::default();
