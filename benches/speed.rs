@@ -48,22 +48,24 @@ fn typical(folder: &Folder, words: &str) -> String {
 fn recording(folder: &Folder) {
     std::fs::write(folder.path().join("empty.c"), "int main(void) { return 0; }").unwrap();
     let cargo = format!("{} --version", env!("CARGO"));
+    let tiny = format!("{}/weights 1", folder.path().display());
     // clang's code is in two libraries.
-    let programs =
-        [("./weights 1", "weights"), (&cargo, "cargo"), ("clang -c empty.c", "libclang-cpp* --module libLLVM*")];
-    let row = |name: &str, cell: &dyn Fn(&str, &str) -> String| {
-        [name.into()].into_iter().chain(programs.map(|(command, modules)| cell(command, modules))).collect()
+    let programs = [(&*tiny, "weights"), (&cargo, "cargo"), ("clang -c empty.c", "libclang-cpp* --module libLLVM*")];
+    let row = |name: &str, cell: &dyn Fn(&str) -> String| {
+        [name.into()].into_iter().chain(programs.map(|(command, _)| cell(command))).collect()
     };
-    let mut rows = vec![row("alone", &|command, _| typical(folder, command))];
+    let mut rows = vec![row("alone", &|command| typical(folder, command))];
     for mode in ["run", "causal --progress fn:malloc", "calls", "work --function malloc --module libc.so.6"] {
-        rows.push(row(mode, &|command, _| typical(folder, &format!("{WHYPROF} {mode} -o p -- {command}"))));
+        rows.push(row(mode, &|command| typical(folder, &format!("{WHYPROF} {mode} -o p -- {command}"))));
     }
     for mode in ["paths --no-tune", "paths --sample"] {
-        let arguments = |command: &str, modules: &str| format!("{mode} --module {modules} -o p -- {command}");
-        rows.push(row(&format!("{mode}, first"), &|command, modules| cell(once(folder, &arguments(command, modules)))));
-        rows.push(row(&format!("{mode}, cached"), &|command, modules| {
-            cell(once(folder, &arguments(command, modules)))
-        }));
+        // One after the other, since the cache cannot hold all of these programs at once.
+        let times = programs.map(|(command, modules)| {
+            [(); 2].map(|()| cell(once(folder, &format!("{mode} --module {modules} -o p -- {command}"))))
+        });
+        for (turn, name) in ["first", "cached"].into_iter().enumerate() {
+            rows.push([format!("{mode}, {name}")].into_iter().chain(times.iter().map(|it| it[turn].clone())).collect());
+        }
     }
     println!("{}", table(&["", ">Tiny", ">cargo", ">clang"], rows));
     for arguments in ["--help", "doctor", "completions bash", "man", "compare --runs 10 -o c true true"] {
