@@ -75,7 +75,9 @@ impl<'a> Scale<'a> {
             Sampler::Timed(round) => {
                 let (slowdown, margin) = slowdown(counts);
                 let sampling = Sampling::Timed { bursts: counter(counts, BURSTS), common_margin: Some(margin) };
-                (sampling, round.into(), slowdown, None)
+                // Only the time between the bursts goes faster than they do.
+                let round = f64::from(round);
+                (sampling, round, (1.0 + (round - 1.0) * slowdown) / round, None)
             }
             _ => return None,
         };
@@ -98,13 +100,15 @@ impl<'a> Scale<'a> {
 /// How much slower than the original the clones are taken to have run, and the share by which that may be off.
 /// No run can measure it, since the original counts nothing.
 fn slowdown(counts: &[(usize, u64)]) -> (f64, f64) {
-    /// What a burst typically loses to cold caches, and to each path. It may be half as much again, or half of it.
-    const COSTS_NS: [(usize, f64); 2] = [(BURSTS, 15_000.0), (GATES, 0.35)];
-    /// The tightest loops lose about this share of their time.
-    const MOST: f64 = 0.45;
+    /// What a burst typically loses to cold caches, and to each path.
+    const COSTS_NS: [(usize, f64); 2] = [(BURSTS, 8_000.0), (GATES, 0.8)];
+    /// Programs and processors differ, and lose up to this many times as much.
+    const SPREAD: f64 = 1.75;
+    /// The share of their time that the tightest loops typically lose, and lose at most.
+    const TIGHTEST: [f64; 2] = [0.4, 0.6];
     let lost_ns: f64 = COSTS_NS.iter().map(|&(index, ns)| ns * counter(counts, index) as f64).sum();
-    let lost = (lost_ns / counter(counts, BURST_NS).max(1) as f64).min(MOST);
-    (1.0 / (1.0 - lost), ((1.0 - lost) / (1.0 - 1.55 * lost) - 1.0).max(0.05))
+    let lost = (lost_ns / counter(counts, BURST_NS).max(1) as f64).min(TIGHTEST[0]);
+    (1.0 / (1.0 - lost), ((1.0 - lost) / (1.0 - (SPREAD * lost).min(TIGHTEST[1])) - 1.0).max(0.05))
 }
 
 /// What the user must know of how the sampling went.
