@@ -33,7 +33,9 @@ fn main() -> ExitCode {
         assert!(runs, "{} fails alone:\n{}\n{}", subject.name, alone.stderr, alone.stdout);
         println!("{:16}{:10}{seconds:6.1} s", subject.name, "alone");
         for mode in MODES.iter().filter(|mode| is_wanted(mode.name, &names[1])) {
-            let (said, seconds) = bench.run(&(mode.arguments)(subject));
+            let mut arguments = (mode.arguments)(subject);
+            arguments.extend(subject.words("flags").into_iter().map(String::from));
+            let (said, seconds) = bench.run(&arguments);
             let log = kept.join(format!("logs/{}-{}", subject.name, mode.name));
             std::fs::write(&log, format!("{}\n{}", said.stdout, said.stderr)).unwrap();
             let verdict = mode.judge(subject, &alone, &said, || bench.take_report(&log.with_extension("whyprof")));

@@ -1,9 +1,10 @@
 # shellcheck shell=bash
 # The toolchain that builds whyprof: cargo, rustc with its own allocator, a build script and the linker.
+# flags: --all-programs
 # unit: cargo cargo::main 1
 # call: cargo posix_spawnp 3-20
 # frame: rustc_interface
-# work: cargo::core::*
+# work: cargo::compiler::*
 # modules: cargo rustc rust-lld libc.so.6 libgcc_s.so.1
 run() {
   mkdir src

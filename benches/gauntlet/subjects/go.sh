@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Go: static, position-independent without libc, and with cgo. Only the C code can be measured.
 # install: golang-go gcc zlib1g-dev
+# flags: --all-programs
 # unit: libz.so.1 adler32 20000
 # call: mktemp mkdir 1
 # frame: adler32

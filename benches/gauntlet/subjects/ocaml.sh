@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # A precise collector, which finds each frame's pointers by its return address. Only the C library can be measured.
 # install: ocaml-nox
+# flags: --all-programs
 # unit: libc.so.6 getppid 1000000-1000010
 # call: mktemp mkdir 1
 # frame: caml_start_program
