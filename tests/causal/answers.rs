@@ -193,6 +193,22 @@ fn functions_and_library_calls_are_told_apart_by_their_callers() {
 }
 
 #[test]
+fn a_call_has_the_name_that_its_caller_or_the_user_gives_it() {
+    let desk = Desk::new();
+    let cases = [
+        ("-fplt", "", "--targets calls", "memcmp"),
+        ("-fplt", "", "--fixed-function bcmp", "bcmp"),
+        ("-fplt", "jumps", "--targets calls", "bcopy"),
+        ("-fno-plt", "jumps", "--fixed-function bcopy", "bcopy"),
+    ];
+    for (linkage, mode, flags, name) in cases {
+        desk.folder.compile("tests/programs/causal/aliases.c", &["-fno-builtin", linkage]);
+        desk.causal(&format!("{flags} -- ./aliases"), &[("MODE", mode), ("SECS", "1.5")]);
+        assert!(desk.names().contains(&name.into()), "{:?}", desk.names());
+    }
+}
+
+#[test]
 fn latency_is_what_the_program_itself_measures() {
     let desk = Desk::new();
     desk.folder.compile("tests/programs/truth/latency.c", &[]);

@@ -143,7 +143,7 @@ impl Elf {
     }
 
     /// The start of the entry of [`Elf::function_ranges`] that holds `address`.
-    pub(crate) fn function_start(&self, address: FileAddress) -> Option<FileAddress> {
+    pub fn function_start(&self, address: FileAddress) -> Option<FileAddress> {
         covering(self.function_ranges(), address.0, |range| range.start.0..range.end.0).map(|range| range.start)
     }
 

@@ -80,6 +80,11 @@ impl Elf {
         imports
     }
 
+    /// The [slot](Import::slot) through which the call whose last byte is at `last` goes, if its code names one.
+    pub fn called_slot(&self, last: FileAddress) -> Option<FileAddress> {
+        crate::x86_64::called_slot(self, last.0).map(FileAddress)
+    }
+
     /// Its exported functions, once for each version.
     pub fn exports(&self) -> Vec<Export<'_>> {
         let defined = self.dynamic_symbols().into_iter().flatten().filter(|(_, symbol)| !symbol.is_undefined(LE));

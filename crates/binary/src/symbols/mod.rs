@@ -75,8 +75,8 @@ pub struct Symbols {
     table: OnceCell<SymbolTable>,
     functions: OnceCell<Vec<Function>>,
     debug: OnceCell<Option<DebugInfo>>,
-    /// The implementations of indirect functions.
-    indirect: OnceCell<HashMap<FileAddress, String>>,
+    /// The implementations of indirect functions, with their names. The most public comes first.
+    indirect: OnceCell<HashMap<FileAddress, Vec<String>>>,
 }
 
 impl Symbols {
@@ -104,21 +104,30 @@ impl Symbols {
 
     /// What other modules call the function at `address`: `memset`, say, and not the variant for this processor.
     pub fn called_as(&self, address: FileAddress) -> String {
-        let indirect = self.indirect.get_or_init(|| {
-            let mut resolvers: Vec<_> = self.elf.exports().into_iter().filter(|export| export.is_indirect).collect();
-            // Among aliases, the last and most public stands.
-            resolvers.sort_by_key(|export| {
-                std::cmp::Reverse((export.name.starts_with('_'), export.name.len(), export.name))
-            });
-            let named = |export: crate::Export| {
-                let name = export.name.to_owned();
-                x86_64::implementations(&self.elf, export.address).into_iter().map(move |start| (start, name.clone()))
-            };
-            resolvers.into_iter().flat_map(named).collect()
-        });
-        let name = self.elf.function_start(address).and_then(|start| indirect.get(&start).cloned());
+        let name = self.elf.function_start(address).and_then(|start| self.indirect().get(&start)?.first().cloned());
         name.or_else(|| self.table().name_at(address.0).map(|name| demangle(&name)))
             .unwrap_or_else(|| self.nameless(address))
+    }
+
+    /// Each symbol by which other modules can call the function that begins at `start`, as `pread` and `pread64`.
+    pub fn aliases(&self, start: FileAddress) -> Vec<String> {
+        let direct = self.elf.exports().into_iter().filter(|export| !export.is_indirect && export.address == start);
+        let indirect = self.indirect().get(&start).into_iter().flatten().cloned();
+        direct.map(|export| export.name.into()).chain(indirect).collect()
+    }
+
+    fn indirect(&self) -> &HashMap<FileAddress, Vec<String>> {
+        self.indirect.get_or_init(|| {
+            let mut resolvers: Vec<_> = self.elf.exports().into_iter().filter(|export| export.is_indirect).collect();
+            resolvers.sort_by_key(|export| (export.name.starts_with('_'), export.name.len(), export.name));
+            let mut names: HashMap<_, Vec<String>> = HashMap::new();
+            for export in resolvers {
+                for start in x86_64::implementations(&self.elf, export.address) {
+                    names.entry(start).or_default().push(export.name.into());
+                }
+            }
+            names
+        })
     }
 
     /// The functions that the debug information has active at `address`, outermost first. There may be none.

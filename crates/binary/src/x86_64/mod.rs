@@ -5,7 +5,7 @@ mod resolvers;
 mod rules;
 mod table;
 
-pub(crate) use plt::{SECTIONS as PLT_SECTIONS, stub_target};
+pub(crate) use plt::{SECTIONS as PLT_SECTIONS, called_slot, stub_target};
 pub(crate) use resolvers::implementations;
 pub(crate) use rules::Machine;
 pub(crate) use table::unwind_table;

@@ -1,6 +1,7 @@
 //! Reads the procedure linkage table (PLT), for which lld and mold emit no call frame information.
 
 use crate::Elf;
+use layout::FileAddress;
 use layout::x86_64::unwind::{Cfa, Row};
 use object::LittleEndian as LE;
 use object::read::elf::{Rela, SectionHeader};
@@ -46,6 +47,17 @@ pub(crate) fn stub_target(elf: &Elf, address: u64) -> Option<&[u8]> {
         let symbols = sections.symbol_table_by_index(LE, elf.data(), symbols).ok()?;
         symbols.symbol_name(LE, symbols.symbol(index).ok()?).ok()
     })
+}
+
+/// The word through which the call whose last byte is at `last` goes, by itself or by a stub.
+pub(crate) fn called_slot(elf: &Elf, last: u64) -> Option<u64> {
+    let [prefix, opcode, distance @ ..] = *elf.bytes_from(FileAddress(last.checked_sub(5)?))?.first_chunk::<6>()?;
+    let operand = last.checked_add_signed(1 + i64::from(i32::from_le_bytes(distance)))?;
+    match (prefix, opcode) {
+        (0xff, 0x15) => Some(operand),
+        (_, 0xe8) => SECTIONS.iter().find_map(|name| slot(elf, name, operand)),
+        _ => None,
+    }
 }
 
 /// The operand of the stub's `jmp *SLOT`, which may follow an `endbr64`, a prefix or mold's `mov INDEX, r11d`.

@@ -1,5 +1,6 @@
 //! Gives each sampled stack to the nearest line and function of the user's own code, and to the library calls below.
 
+use super::call_names::CallNames;
 use super::choice::{Choice, names_function};
 use super::scope::{self, Scope};
 use super::targets::{Owners, TargetId, Targets};
@@ -36,15 +37,16 @@ pub struct Attribution {
     modules: HashMap<u32, (bool, Option<String>)>,
     claims: HashMap<Location, Claim>,
     places: HashMap<Location, Option<Place>>,
-    /// The library function that holds each location at which a stack has entered a library.
-    calls: HashMap<Location, Option<TargetId>>,
+    /// The library function that stands for each callee and caller at which a stack has entered a library.
+    calls: HashMap<(Location, Location), Option<TargetId>>,
+    call_names: CallNames,
     pub targets: Targets,
 }
 
 impl Attribution {
     pub fn new(scope: Scope, choice: Choice) -> Self {
-        let (modules, claims, places, calls) = Default::default();
-        Self { scope, modules, claims, places, calls, targets: Targets::new(choice) }
+        let (modules, claims, places, calls, call_names) = Default::default();
+        Self { scope, modules, claims, places, calls, call_names, targets: Targets::new(choice) }
     }
 
     /// The owners of a stack, whose frames are innermost first.
@@ -58,7 +60,7 @@ impl Attribution {
         let caller =
             place.host.or_else(|| Some(self.owner(&frames[at + 1..], weakest.min(Claim::Function), state)?.1.function));
         let mut crossings = frames[..=at].windows(2).filter(|pair| pair[0].module() != pair[1].module());
-        let mut next_call = |pair: &[Location]| self.call(pair[0], state);
+        let mut next_call = |pair: &[Location]| self.call(pair[0], pair[1], state);
         let (inner, outer) = (crossings.find_map(&mut next_call), crossings.rev().find_map(&mut next_call));
         let call = outer.or(inner);
         Owners {
@@ -129,10 +131,13 @@ impl Attribution {
         Some(Place { line: line.map(|line| self.targets.line(line, function)), function, host })
     }
 
-    fn call(&mut self, callee: Location, state: &State) -> Option<TargetId> {
-        *self.calls.entry(callee).or_insert_with(|| {
+    fn call(&mut self, callee: Location, caller: Location, state: &State) -> Option<TargetId> {
+        *self.calls.entry((callee, caller)).or_insert_with(|| {
             let module = state.module(callee.module()).filter(|module| module.kind == ModuleKind::Library)?;
-            Some(self.targets.call(module.symbols().called_as(callee.address())))
+            let calling = state.module(caller.module())?;
+            let name =
+                self.call_names.of((&module, callee.address()), (&calling, caller.address()), self.targets.choice());
+            Some(self.targets.call(name))
         })
     }
 

@@ -1,6 +1,7 @@
 //! Causal profiling: what speeding up each line or function would gain.
 
 mod attribution;
+mod call_names;
 mod choice;
 mod evidence;
 mod held;
