@@ -81,7 +81,8 @@ pub fn conclude_with(
             output::tell(&format!("\n{summary}\nThe whole report: whyprof report {}\n", path_word(path)));
         }
         (Err(_), None) => output::tell(&format!("\n{own_summary}\n")),
-        (_, Some(_)) => {}
+        (Ok((path, _)), Some(_)) => output::tell(&format!("What was measured is in {}\n", path_word(path))),
+        (Err(_), Some(_)) => {}
     }
     let failures: Vec<anyhow::Error> = mistake.into_iter().chain(saved.err()).collect();
     failures.iter().for_each(output::tell_error);

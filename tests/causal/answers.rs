@@ -205,6 +205,9 @@ fn a_call_has_the_name_that_its_caller_or_the_user_gives_it() {
         desk.folder.compile("tests/programs/causal/aliases.c", &["-fno-builtin", linkage]);
         desk.causal(&format!("{flags} -- ./aliases"), &[("MODE", mode), ("SECS", "1.5")]);
         assert!(desk.names().contains(&name.into()), "{:?}", desk.names());
+        let of_libc = desk.run("report --format json --module libc.so.6", &[]).stdout;
+        let of_libc: serde_json::Value = serde_json::from_str(&of_libc).unwrap();
+        assert!(of_libc["causal"]["progress"][0]["targets"].as_array().unwrap().iter().any(|it| it["name"] == name));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::Profile;
 use crate::causal::{Target, TargetKind};
+use crate::names::Pattern;
 use std::collections::{BTreeSet, HashSet};
 use wildmatch::WildMatch;
 
@@ -13,7 +14,7 @@ const NAMES: usize = 12;
 pub struct Filter {
     /// For file names.
     pub modules: Vec<String>,
-    /// For functions, with or without their parameters, and for kinds of work.
+    /// For functions, as [`Pattern`]s too, and for kinds of work.
     pub functions: Vec<String>,
     /// For the names of threads, or their ids where those are known.
     pub threads: Vec<String>,
@@ -21,11 +22,11 @@ pub struct Filter {
     pub benchmarks: Vec<String>,
 }
 
-struct Globs(Vec<WildMatch>);
+struct Globs(Vec<(WildMatch, Pattern)>);
 
 impl Globs {
     fn new(globs: &[String]) -> Self {
-        Self(globs.iter().map(|glob| WildMatch::new(glob)).collect())
+        Self(globs.iter().map(|glob| (WildMatch::new(glob), Pattern::new(glob))).collect())
     }
 
     fn is_given(&self) -> bool {
@@ -33,11 +34,11 @@ impl Globs {
     }
 
     fn allow(&self, name: &str) -> bool {
-        !self.is_given() || self.0.iter().any(|glob| glob.matches(name))
+        !self.is_given() || self.0.iter().any(|(glob, _)| glob.matches(name))
     }
 
     fn allow_function(&self, name: &str) -> bool {
-        self.allow(name) || name.split_once('(').is_some_and(|(bare, _)| self.allow(bare))
+        self.allow(name) || self.0.iter().any(|(_, pattern)| pattern.matches(name))
     }
 }
 
@@ -147,7 +148,8 @@ impl Profile {
                 (_, Some(caller)) => target.name.strip_suffix(&format!(" from {caller}")).unwrap_or(&target.name),
                 (_, None) => &target.name,
             };
-            functions.allow_function(own) && (seen.contains(own) || !modules.is_given() && !by_thread)
+            let is_seen = seen.contains(own) || target.symbol.as_deref().is_some_and(|symbol| seen.contains(symbol));
+            functions.allow_function(own) && (is_seen || !modules.is_given() && !by_thread)
         };
         causal.hidden = causal.targets.iter().zip(0..).filter(|it| !is_wanted(it.0)).map(|it| it.1).collect();
     }

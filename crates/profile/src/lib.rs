@@ -9,6 +9,7 @@ pub mod file;
 mod filter;
 pub mod histogram;
 pub mod interval;
+pub mod names;
 pub mod paths;
 pub mod stacks;
 pub mod work;

@@ -105,8 +105,12 @@ impl Symbols {
     /// What other modules call the function at `address`: `memset`, say, and not the variant for this processor.
     pub fn called_as(&self, address: FileAddress) -> String {
         let name = self.elf.function_start(address).and_then(|start| self.indirect().get(&start)?.first().cloned());
-        name.or_else(|| self.table().name_at(address.0).map(|name| demangle(&name)))
-            .unwrap_or_else(|| self.nameless(address))
+        name.unwrap_or_else(|| self.symbol_at(address))
+    }
+
+    /// The function at `address`, without reading any debug information.
+    pub fn symbol_at(&self, address: FileAddress) -> String {
+        self.table().name_at(address.0).map_or_else(|| self.nameless(address), |name| demangle(&name))
     }
 
     /// Each symbol by which other modules can call the function that begins at `start`, as `pread` and `pread64`.

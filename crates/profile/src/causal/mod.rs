@@ -92,6 +92,9 @@ pub struct Target {
     pub name: String,
     /// The function that a line is in, or the one caller that a function or call is limited to.
     pub function: Option<String>,
+    /// What stacks call the code of a library call, which may not be the name that it was called by.
+    #[serde(default)]
+    pub symbol: Option<String>,
     /// A line's text.
     pub source: Option<String>,
     /// The time that threads ran in it.
@@ -225,6 +228,7 @@ mod tests {
                 kind: TargetKind::Line,
                 name,
                 function: None,
+                symbol: None,
                 source: None,
                 cpu_ns: present_ns,
                 present_ns,

@@ -196,7 +196,7 @@ impl Reader {
             let (samples, during_ns) = if has_totals { (presence.overall, self.runtime_ns) } else { presence.selected };
             let present_ns = (samples * COZ_SAMPLE_NS * measured_ns / during_ns.max(1.0)) as u64;
             let (kind, samples) = (TargetKind::Line, samples as u64);
-            Target { kind, name, function: None, source: None, cpu_ns: present_ns, present_ns, samples }
+            Target { kind, name, function: None, symbol: None, source: None, cpu_ns: present_ns, present_ns, samples }
         };
         let mut totals = vec![0u64; self.points.len()];
         for experiment in self.series.iter().flatten() {

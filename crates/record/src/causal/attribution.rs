@@ -1,12 +1,13 @@
 //! Gives each sampled stack to the nearest line and function of the user's own code, and to the library calls below.
 
 use super::call_names::CallNames;
-use super::choice::{Choice, names_function};
+use super::choice::Choice;
 use super::scope::{self, Scope};
 use super::targets::{Owners, TargetId, Targets};
 use crate::session::{Module, ModuleKind, State};
 use binary::Frame;
 use layout::Location;
+use profile::names::names_function;
 use std::collections::HashMap;
 
 /// How strong a frame's claim on a sample is, strongest first. Among equals the innermost frame wins.
@@ -137,7 +138,7 @@ impl Attribution {
             let calling = state.module(caller.module())?;
             let name =
                 self.call_names.of((&module, callee.address()), (&calling, caller.address()), self.targets.choice());
-            Some(self.targets.call(name))
+            Some(self.targets.call(name, module.symbols().symbol_at(callee.address())))
         })
     }
 

@@ -28,8 +28,10 @@ impl CallNames {
     /// The name that the user chose, or else the one that the call names, or else one that the caller imports.
     pub fn of(&mut self, (library, address): Spot, (caller, site): Spot, choice: &Choice) -> String {
         let imports = self.imports.entry(caller.number).or_insert_with(|| {
-            let by_slot: HashMap<_, String> = caller.elf.imports().iter().map(|it| (it.slot, it.name.into())).collect();
-            Imports { names: by_slot.values().cloned().collect(), by_slot }
+            let imports = caller.elf.imports();
+            // The program may point a word of its own data elsewhere.
+            let by_slot = imports.iter().filter(|it| !it.in_data).map(|it| (it.slot, it.name.into())).collect();
+            Imports { by_slot, names: imports.iter().map(|it| it.name.into()).collect() }
         });
         let start = library.elf.function_start(address).unwrap_or(address);
         let aliases = self.aliases.entry((library.number, start)).or_insert_with(|| library.symbols().aliases(start));
@@ -37,7 +39,9 @@ impl CallNames {
             |name: &&String| matches!(choice, Choice::Function(it) if it.split(" from ").next() == Some(name));
         let named = || imports.by_slot.get(&caller.elf.called_slot(site)?);
         let imported = || aliases.iter().find(|&name| imports.names.contains(name));
-        let name = aliases.iter().find(is_chosen).or_else(named).or_else(imported);
+        // A caller that imports the chosen name means it only where it says so: `memcpy` and `memmove` share their code.
+        let chosen = aliases.iter().find(is_chosen).filter(|&name| !imports.names.contains(name) || named().is_none());
+        let name = chosen.or_else(named).or_else(imported);
         name.map_or_else(|| library.symbols().called_as(address), |name| demangle(name))
     }
 }

@@ -87,14 +87,6 @@ impl SourceLine {
     }
 }
 
-/// Whether `name` is `wanted`, perhaps after a namespace and before generic arguments.
-pub(super) fn names_function(wanted: &str, name: &str) -> bool {
-    let plain = name.find('<').filter(|&at| at > 0 && name.ends_with('>')).map(|at| name[..at].trim_end_matches("::"));
-    let is_it =
-        |name: &str| name.strip_suffix(wanted).is_some_and(|before| before.is_empty() || before.ends_with("::"));
-    is_it(name) || plain.is_some_and(is_it)
-}
-
 fn named_lines(options: &Options) -> impl Iterator<Item = &SourceLine> {
     let fixed = if let Choice::Line(line) = &options.choice { Some(line) } else { None };
     fixed.into_iter().chain(
@@ -146,15 +138,5 @@ mod tests {
         );
         assert!(!is("ueue.c:52") && !is("queue.c:5") && !is("/src/queue.c:52"));
         assert!(["queue.c", ":3", "queue.c:0", "queue.c:x"].iter().all(|text| text.parse::<SourceLine>().is_err()));
-    }
-
-    #[test]
-    fn a_function_matches_without_its_namespace_or_arguments() {
-        assert!(
-            ["push", "queue::push", "queue::push<int>", "queue::push::<u8>"]
-                .iter()
-                .all(|name| names_function("push", name))
-        );
-        assert!(!names_function("push", "try_push") && !names_function("push", "push::inner"));
     }
 }

@@ -21,9 +21,6 @@ const SYSTEM_SOURCES: [&str; 9] = [
 ];
 /// Where Cargo keeps dependencies, and how many folders below that a package's root is.
 const PACKAGE_STORES: [(&str, usize); 2] = [("/registry/src/", 2), ("/git/checkouts/", 2)];
-/// How the names of standard-library functions and start-up code begin, for code without lines.
-const STANDARD_NAMES: [&str; 9] =
-    ["std::", "core::", "alloc::", "hashbrown::", "__gnu_cxx::", "__rust", "__rdl_", "_start", "__libc_"];
 
 /// Patterns in which `%` (as in Coz) and `*` stand for anything. One that is not absolute matches the end of a path.
 struct Patterns(Vec<WildMatch>);
@@ -97,8 +94,8 @@ impl Scope {
 
 /// Whether a function without lines may be the user's.
 pub fn may_be_users(function: &str) -> bool {
-    let name = function.trim_start_matches(['<', '&']);
-    !name.ends_with("@plt") && !STANDARD_NAMES.iter().any(|start| name.starts_with(start))
+    let is_start_up = function.starts_with("_start") || function.starts_with("__libc_");
+    !function.ends_with("@plt") && !is_start_up && !profile::names::is_standard(function)
 }
 
 /// The root of the downloaded package that holds `file`.

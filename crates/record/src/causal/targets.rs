@@ -1,9 +1,10 @@
 //! The lines, functions and library calls that have been sampled, and which of them are worth an experiment.
 
-use super::choice::{Choice, names_function};
+use super::choice::Choice;
 use binary::Line;
 use indexmap::IndexMap;
 use profile::causal::{Target, TargetKind};
+use profile::names::names_function;
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -82,8 +83,11 @@ impl Targets {
         self.enter(TargetKind::Function, name, None, None)
     }
 
-    pub fn call(&mut self, name: String) -> TargetId {
-        self.enter(TargetKind::Call, name, None, None)
+    /// `symbol` is what stacks call the code in which it was found.
+    pub fn call(&mut self, name: String, symbol: String) -> TargetId {
+        let id = self.enter(TargetKind::Call, name, None, None);
+        self.get(id).symbol.get_or_insert(symbol);
+        id
     }
 
     /// The part of the function or call `callee` that comes from the function `caller`.
@@ -93,6 +97,7 @@ impl Targets {
         }
         let [whole, from] = [callee, caller].map(|id| &self.entry(id).target);
         let id = self.enter(whole.kind, format!("{} from {}", whole.name, from.name), None, Some((callee, caller)));
+        self.get(id).symbol = self.entry(callee).target.symbol.clone();
         *self.by_caller.entry((callee, caller)).or_insert(id)
     }
 
@@ -110,7 +115,16 @@ impl Targets {
             _ => false,
         };
         let (whole, function) = part.map(|(whole, function)| (whole, self.entry(function).target.name.clone())).unzip();
-        let target = Target { kind, name: name.clone(), function, source: None, cpu_ns: 0, present_ns: 0, samples: 0 };
+        let target = Target {
+            kind,
+            name: name.clone(),
+            function,
+            symbol: None,
+            source: None,
+            cpu_ns: 0,
+            present_ns: 0,
+            samples: 0,
+        };
         let entry = self.entries.entry((kind, name));
         let id = entry.index() as TargetId;
         entry.or_insert(Entry { target, line, whole, ns: 0, hottest_line_ns: 0, chosen });

@@ -3,12 +3,14 @@
 use crate::session::{Module, ModuleKind};
 use anyhow::anyhow;
 use layout::FileAddress;
+use profile::names::Pattern;
 use std::sync::Arc;
 use wildmatch::WildMatch;
 
 struct Glob {
     text: String,
-    pattern: WildMatch,
+    whole: WildMatch,
+    function: Pattern,
     has_matched: bool,
 }
 
@@ -17,15 +19,22 @@ pub struct Choice {
     functions: Vec<Glob>,
 }
 
-/// Whether any of `globs` matches any of `names`.
-fn matches(globs: &mut [Glob], names: &[&str]) -> bool {
-    let matching = globs.iter_mut().filter(|glob| names.iter().any(|name| glob.pattern.matches(name)));
+/// Whether any of `globs` matches any of `names` whole, or names the `function`.
+fn matches(globs: &mut [Glob], names: &[&str], function: Option<&str>) -> bool {
+    let matching = globs.iter_mut().filter(|glob| {
+        names.iter().any(|name| glob.whole.matches(name)) || function.is_some_and(|name| glob.function.matches(name))
+    });
     matching.map(|glob| glob.has_matched = true).count() > 0
 }
 
 impl Choice {
     pub fn new(modules: Vec<String>, functions: Vec<String>) -> Self {
-        let glob = |text: String| Glob { pattern: WildMatch::new(&text), text, has_matched: false };
+        let glob = |text: String| Glob {
+            whole: WildMatch::new(&text),
+            function: Pattern::new(&text),
+            text,
+            has_matched: false,
+        };
         Self { modules: modules.into_iter().map(glob).collect(), functions: functions.into_iter().map(glob).collect() }
     }
 
@@ -33,7 +42,7 @@ impl Choice {
     pub fn has(&mut self, module: &Module) -> bool {
         match &mut self.modules[..] {
             [] => module.kind == ModuleKind::Executable,
-            globs => matches(globs, &module.names()),
+            globs => matches(globs, &module.names(), None),
         }
     }
 
@@ -45,10 +54,9 @@ impl Choice {
         let mut wanted = Vec::new();
         for function in module.symbols().functions() {
             let full = binary::demangle(&function.name);
-            let without_parameters = full.rsplit_once('(').map_or(&*full, |parts| parts.0);
             // A compiler may rename what it has specialised: `parse.isra.0`.
             let without_suffix = function.name.split('.').next().unwrap_or_default();
-            if matches(&mut self.functions, &[&full, without_parameters, &function.name, without_suffix]) {
+            if matches(&mut self.functions, &[&full, &function.name, without_suffix], Some(&full)) {
                 wanted.push(function.range.start);
             }
         }
@@ -57,7 +65,8 @@ impl Choice {
             for start in module.elf.function_ranges().iter().map(|range| range.start) {
                 let address = format!("{:#x}", start.0);
                 wanted.extend(
-                    matches(&mut self.functions, &[&format!("{}+{address}", module.name()), &address]).then_some(start),
+                    matches(&mut self.functions, &[&format!("{}+{address}", module.name()), &address], None)
+                        .then_some(start),
                 );
             }
         }

@@ -1,6 +1,5 @@
 //! Chooses each module's functions, and probes them.
 
-use super::pattern::{Pattern, without_generics};
 use super::{Options, allocators};
 use crate::calls::untimed;
 use crate::session::{Module, ModuleKind, State};
@@ -8,6 +7,7 @@ use binary::{Elf, Symbols};
 use layout::FileAddress;
 use layout::calls::treatment;
 use layout::work::site;
+use profile::names::{Pattern, without_generics};
 use rewrite::{Arrival, Builder};
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
@@ -51,7 +51,7 @@ fn choose(options: &Options, module: &Module, state: &State) -> BTreeMap<FileAdd
     let functions = if patterns.is_empty() { Vec::new() } else { named(&module.elf, &module.symbols()) };
     for (address, name) in functions {
         for pattern in patterns.iter().filter(|pattern| chooses(pattern, &name)) {
-            state.work_names().matched.insert(pattern.text.into());
+            state.work_names().matched.insert(pattern.text.clone());
             chosen
                 .entry(address)
                 .or_insert_with(|| if options.instances { name.clone() } else { without_generics(&name) });

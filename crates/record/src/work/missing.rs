@@ -1,10 +1,10 @@
 //! Says why a `--function` pattern matches nothing.
 
-use super::pattern::{Pattern, without_generics};
 use super::{Options, functions};
 use crate::session::{ModuleKind, Program, State};
 use anyhow::{Result, anyhow, bail};
 use binary::{Elf, Symbols};
+use profile::names::{Pattern, without_generics};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -46,7 +46,7 @@ pub fn check_after(state: &State, options: &Options) -> Result<()> {
 
 /// The first of `modules` is the executable, if that was searched.
 fn explain(pattern: &Pattern, modules: &[(&Elf, &Symbols)]) -> anyhow::Error {
-    let text = pattern.text;
+    let text = &*pattern.text;
     let is_indirect = |elf: &Elf| elf.exports().iter().any(|it| it.is_indirect && pattern.matches(it.name));
     if modules.iter().any(|(elf, _)| is_indirect(elf)) {
         return anyhow!(

@@ -7,7 +7,6 @@ mod functions;
 mod harvest;
 mod missing;
 mod names;
-mod pattern;
 
 pub use counters::Counter;
 pub(crate) use names::Names;

@@ -1,10 +1,11 @@
 //! Joins what each mode knows of the leading functions.
 
-use super::owners::{self, Owned, host};
+use super::owners::{self, Owned};
 use crate::paths::Subject;
 use profile::Profile;
 use profile::causal::{Curve, Ranking, TargetKind, Verdict};
 use profile::interval::Interval;
+use profile::names::host;
 use profile::stacks::{Frame, Time};
 use serde::Serialize;
 use std::cmp::Reverse;

@@ -135,7 +135,7 @@ fn next(profile: &Profile, findings: &[Finding], flags: &[String], output: Optio
     let ends_by_itself =
         status.is_some_and(|status| status < 128) && (has_gains || !has("--delay") && !has("--duration"));
     let suggested = profile.causal.iter().flat_map(|causal| &causal.suggestions).next();
-    if status.is_some_and(|status| status > 128 && !STOPPED.contains(&status)) {
+    if status.is_some_and(|status| (129..=192).contains(&status) && !STOPPED.contains(&status)) {
         ("see why a signal ended the program, by running it alone", command)
     } else if top.and_then(|top| top.gain.as_ref()).is_some_and(|gain| gain.verdict == Verdict::Helps) {
         ("change the first and check that it helped", command_line(["whyprof", "compare", "OLD BUILD", &command]))

@@ -2,6 +2,7 @@
 
 use profile::Profile;
 use profile::causal::TargetKind;
+use profile::names::{host, is_standard};
 use profile::stacks::{Frame, Stack, Stacks, Time};
 use std::collections::HashMap;
 
@@ -35,14 +36,6 @@ fn frames<'a>(stacks: &'a Stacks, stack: &'a Stack) -> Vec<&'a Frame> {
     stacks.frames_of(stack).collect()
 }
 
-/// The function in which a Rust closure is written. Any other function is its own host.
-pub fn host(function: &str) -> &str {
-    ["::{{closure}}", "::{closure#"]
-        .into_iter()
-        .find_map(|mark| function.split_once(mark))
-        .map_or(function, |(host, _)| host)
-}
-
 /// Each stack goes to its innermost function that experiments could choose, or else to its innermost one.
 pub fn by_function(profile: &Profile) -> HashMap<&str, Owned<'_>> {
     let stacks = &profile.stacks;
@@ -70,20 +63,14 @@ pub fn by_function(profile: &Profile) -> HashMap<&str, Owned<'_>> {
     owned
 }
 
-/// Whether it is of Rust's or C++'s standard library, which are compiled into the program.
-fn is_standard(frame: &Frame) -> bool {
-    ["std::", "core::", "alloc::", "__gthread_"]
-        .iter()
-        .any(|start| frame.function.trim_start_matches('<').starts_with(start))
-}
-
 /// The caller and the library function in which threads waited longest, and for how long.
 pub fn longest_wait(stacks: &Stacks) -> Option<((&str, &str), u64)> {
     let mut waits: HashMap<(&str, &str), Time> = HashMap::new();
     for stack in stacks.stacks.iter().filter(|stack| stack.time.blocked_ns > 0) {
         let frames = frames(stacks, stack);
-        let leaves =
-            |pair: &&[&Frame]| !is_standard(pair[0]) && (pair[0].module != pair[1].module || is_standard(pair[1]));
+        let leaves = |pair: &&[&Frame]| {
+            !is_standard(&pair[0].function) && (pair[0].module != pair[1].module || is_standard(&pair[1].function))
+        };
         if let Some(pair) = frames.windows(2).rfind(leaves) {
             *waits.entry((&pair[0].function, &pair[1].function)).or_default() += stack.time;
         }

@@ -31,6 +31,7 @@ fn simulate(lines: &[Line], count: usize, noise: f64, seed: u64, fixed: Option<u
             kind: TargetKind::Line,
             name: number.to_string(),
             function: None,
+            symbol: None,
             source: None,
             cpu_ns: 0,
             present_ns: 0,

@@ -4,11 +4,12 @@ mod scout;
 
 pub(super) use scout::Scout;
 
-use super::choice::{SourceLine, names_function};
+use super::choice::SourceLine;
 use crate::session::{Instrument, Module, State};
 use anyhow::{Result, ensure};
 use layout::FileAddress;
 use profile::causal::PointKind;
+use profile::names::{identifier, names_function};
 use rewrite::Arrival;
 use std::fmt;
 use std::ops::Range;
@@ -58,10 +59,10 @@ impl ProgressPoint {
         match self {
             Self::Call(_) => Vec::new(),
             Self::Function(name) => {
-                // Mangling keeps an identifier whole, which spares demangling the rest.
-                let identifier = name.rsplit("::").next().and_then(|last| last.split('<').next()).unwrap_or(name);
+                // This spares demangling the rest.
+                let identifier = identifier(name);
                 let candidates =
-                    symbols.functions().iter().filter(|it| it.name.contains(identifier) && is_whole(&it.name));
+                    symbols.functions().iter().filter(|it| it.name.contains(&identifier) && is_whole(&it.name));
                 let named =
                     candidates.filter(|it| it.name == *name || names_function(name, &binary::demangle(&it.name)));
                 named.map(|function| function.range.start).collect()
@@ -140,7 +141,7 @@ pub(super) fn instrument(points: &[ProgressPoint]) -> Instrument {
 fn count_calls(points: &[(String, ProgressPoint)], module: &Module, builder: &mut rewrite::Builder, state: &State) {
     let point_of = |symbol: &str| {
         let names = |name: &str| {
-            name == symbol || (symbol.starts_with("_Z") && names_function(name, &binary::demangle(symbol)))
+            name == symbol || (symbol.contains(&identifier(name)) && names_function(name, &binary::demangle(symbol)))
         };
         points.iter().find(|(_, point)| matches!(point, ProgressPoint::Call(name) if names(name)))
     };
