@@ -5,7 +5,7 @@ use crate::subject::{Subject, predicted};
 use std::time::{Duration, Instant};
 
 /// The times after which a profiler is asked. It has the answer at the first of two in a row at which it is right.
-const SECONDS: [f64; 5] = [1.25, 2.5, 5.0, 10.0, 20.0];
+const SECONDS: [f64; 6] = [0.5, 1.0, 2.5, 5.0, 10.0, 20.0];
 /// How many points a right answer may be off.
 const TOLERANCE: f64 = 3.0;
 

@@ -47,12 +47,13 @@ fn period(records: &str) -> f64 {
 }
 
 /// The percent that halving `line` gains. Coz runs no baselines with a fixed speed-up, so it gets a run for them on top.
+/// A figure beyond 100% either way is no answer.
 pub fn predicted(subject: &Subject, line: &str, seconds: f64) -> Option<f64> {
     const BASELINE_SECONDS: f64 = 1.5;
     let period = |percent, seconds| {
         period(&Coz::start(subject, &["--fixed-line", line, "--fixed-speedup", percent], seconds).finish())
     };
-    Some(100.0 * (1.0 - period("50", seconds) / period("0", BASELINE_SECONDS))).filter(|gain| gain.is_finite())
+    Some(100.0 * (1.0 - period("50", seconds) / period("0", BASELINE_SECONDS))).filter(|gain| gain.abs() <= 100.0)
 }
 
 /// The line whose curve is highest at a speed-up of 50%, and the percent that it gains there. All lines share their

@@ -27,6 +27,11 @@ fn the_command_runs_once_unless_asked_and_profiles_add_up() {
     std::fs::remove_file(desk.folder.path().join("barrier")).unwrap();
     let text = desk.run("report kept", &[]).stdout;
     assert!(text.contains("SPIN(b);") && text.contains('●') && text.contains("With callees"), "{text}");
+
+    assert!(!text.contains("different builds"), "{text}");
+    desk.folder.compile(BARRIER, &["-O1"]);
+    let said = desk.causal("-o kept --append -- ./barrier", &[("SECS", "0.3")]).stderr;
+    assert!(said.contains("different builds of barrier"), "{said}");
 }
 
 #[test]

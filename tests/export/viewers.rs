@@ -31,6 +31,10 @@ fn coverage_is_refused_for_a_sampled_profile() {
     assert!(!whyprof(&desk, "export p --to llvm-sample -o out").stderr.contains("accurate"));
 }
 
+fn folded_total(folded: &str) -> u64 {
+    folded.lines().map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+}
+
 #[test]
 fn pprof_and_folded_stacks_agree_with_the_profile() {
     require(&["golang-go"]);
@@ -38,7 +42,7 @@ fn pprof_and_folded_stacks_agree_with_the_profile() {
     whyprof(&desk, "export p --to pprof -o out");
     whyprof(&desk, "export p --to folded -o folded");
     let folded = shell(&desk, "cat folded");
-    let total: u64 = folded.lines().map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum();
+    let total = folded_total(&folded);
     assert!(folded.contains("choose;inner "), "{folded}");
     let top = shell(&desk, "go tool pprof -top -lines out");
     assert!(top.contains(&format!(" of {total} total")) && top.contains(&marked_line(WEIGHTS, "CHOICE")), "{top}");
@@ -47,4 +51,11 @@ fn pprof_and_folded_stacks_agree_with_the_profile() {
     whyprof(&desk, "export calls --to pprof -o out");
     let top = shell(&desk, "go tool pprof -top -sample_index=calls out");
     assert!(top.lines().any(|line| line.ends_with(" puts") && line.trim().starts_with("1 ")), "{top}");
+
+    whyprof(&desk, "causal --duration 0.3 -o stacks -- ./weights 100000000");
+    whyprof(&desk, "export stacks --to pprof -o out");
+    whyprof(&desk, "export stacks --to folded -o folded");
+    let top = shell(&desk, "go tool pprof -top -unit=ns -sample_index=cpu out");
+    let total = folded_total(&shell(&desk, "cat folded"));
+    assert!(top.contains(&format!(" of {total}ns total")) && top.contains(" choose"), "{top}");
 }

@@ -60,7 +60,10 @@ impl Profile {
     pub fn merge(&mut self, later: Profile) {
         self.runs.extend(later.runs);
         if let Some(causal) = later.causal {
-            self.causal.get_or_insert_default().merge(causal);
+            let ours = self.causal.get_or_insert_default();
+            let remarks = ours.other_builds(&causal);
+            ours.merge(causal);
+            remarks.into_iter().for_each(|remark| self.note(remark));
         }
         if let Some(calls) = later.calls {
             self.calls.get_or_insert_default().merge(calls);

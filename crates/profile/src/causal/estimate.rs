@@ -22,6 +22,9 @@ const METHOD_REACH: f64 = 0.04;
 /// What comes on top at an efficiency of a half, where the speed-up moves the bottleneck to another thread. That one
 /// pays its debt in lumps, so it hands over its work in batches and makes fewer system calls than it really would.
 const SHIFT_REACH: f64 = 0.04;
+/// A real gain may be larger by this part of itself. A shorter wait is cheaper to wake from, which no experiment shows,
+/// and the hooks lengthen each hand-over that the gain is set against.
+const UNSEEN_PART: f64 = 0.04;
 /// Experiments in which the target was less present than this, against the whole run, say nothing about it.
 const LEAST_PRESENCE: f64 = 0.2;
 
@@ -95,8 +98,8 @@ impl<'a> Estimator<'a> {
         let presence_reach = (NORMAL_REACH * self.presence_variance.sqrt()).hypot(METHOD_REACH);
         let bound = |edge: f64| (edge - value).hypot(edge * presence_reach) * scale;
         let gain = value * scale;
-        let [value, low, high] =
-            [gain, gain - bound(low), gain + bound(high) + self.convoy_share].map(|share| share.min(1.0));
+        let unseen = UNSEEN_PART * gain.max(0.0) + self.convoy_share;
+        let [value, low, high] = [gain, gain - bound(low), gain + bound(high) + unseen].map(|share| share.min(1.0));
         [value, low, high].iter().all(|share| share.is_finite()).then_some(Interval { value, low, high })
     }
 

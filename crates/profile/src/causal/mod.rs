@@ -8,6 +8,7 @@ pub use baselines::Measure;
 pub use curves::{Curve, Gain, RANKING_PERCENT, Ranking, Verdict};
 
 use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Every experiment, and what is needed to read them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,9 +26,12 @@ pub struct Causal {
     /// Likely progress points, if the program had none.
     #[serde(default)]
     pub suggestions: Vec<Suggestion>,
+    /// The build id of each of the user's modules that was sampled, by its name.
+    #[serde(default)]
+    pub builds: BTreeMap<String, String>,
     /// The targets that a filter leaves out. Their experiments stay, since each is read against its neighbours.
     #[serde(skip)]
-    pub hidden: std::collections::BTreeSet<u32>,
+    pub hidden: BTreeSet<u32>,
 }
 
 /// What a progress point stands for.
@@ -159,8 +163,21 @@ impl Causal {
         self.targets.iter().zip(0..).filter(|(_, number)| !self.hidden.contains(number)).map(|(target, _)| target)
     }
 
+    /// A remark on each module of which `later` ran another build.
+    pub fn other_builds(&self, later: &Causal) -> Vec<String> {
+        let differs = |(name, id): &(&String, &String)| self.builds.get(*name).is_some_and(|ours| ours != *id);
+        let remark = |(name, _)| {
+            format!(
+                "These runs are of different builds of {name}, so the gains are a mixture that holds for none of them. \
+                 After a change, record into a new profile."
+            )
+        };
+        later.builds.iter().filter(differs).map(remark).collect()
+    }
+
     /// Adds `later`'s experiments. Points and targets are matched by name.
     pub fn merge(&mut self, later: Causal) {
+        self.builds.extend(later.builds);
         self.futex_ns = self.futex_ns.saturating_add(later.futex_ns);
         self.outside_connections = self.outside_connections.saturating_add(later.outside_connections);
         if self.suggestions.is_empty() {

@@ -9,6 +9,7 @@ use binary::Frame;
 use layout::Location;
 use profile::names::names_function;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 /// How strong a frame's claim on a sample is, strongest first. Among equals the innermost frame wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -142,9 +143,14 @@ impl Attribution {
         })
     }
 
+    /// The user's modules that were sampled.
+    pub fn sampled(&self, state: &State) -> impl Iterator<Item = Arc<Module>> {
+        state.modules().into_iter().filter(|module| self.modules.get(&module.number).is_some_and(|it| it.0))
+    }
+
     /// Says why there was nothing, or less than there could be, to experiment on.
     pub fn explain(&self, state: &State) {
-        for module in state.modules().iter().filter(|module| self.modules.get(&module.number).is_some_and(|it| it.0)) {
+        for module in self.sampled(state) {
             module.symbols().problems().iter().for_each(|problem| state.note(format!("{}: {problem}.", module.name())));
         }
         let is_limited = self.scope.limits_binaries() || self.scope.limits_sources();

@@ -107,6 +107,8 @@ impl<'a> Evidence<'a> {
         let stacks = self.stacks.so_far(self.state);
         self.attribution.explain(self.state);
         let targets = self.attribution.targets.so_far(series.iter().flatten().filter_map(|it| it.target));
-        (Causal { targets, series, futex_ns: self.futex_ns.1, ..Causal::default() }, stacks)
+        let builds =
+            self.attribution.sampled(self.state).map(|module| (module.name(), module.elf.identity())).collect();
+        (Causal { targets, series, builds, futex_ns: self.futex_ns.1, ..Causal::default() }, stacks)
     }
 }

@@ -91,7 +91,7 @@ impl Sampler {
                 Activity::WaitForWorld => (Doing::WaitingForWorld, raw.ns),
             };
             if ns > 0 {
-                let ns = if doing.runs() { self.calibration.weigh(raw, ns) } else { ns };
+                let ns = if doing.runs() { self.calibration.weigh(raw.thread, raw.ran_ns, ns) } else { ns };
                 self.running_ns[usize::from(raw.frames.first() == Some(&Location::UNKNOWN))] +=
                     ns * u64::from(doing.runs());
                 receive(&Sample {

@@ -69,9 +69,9 @@ impl SampleCost {
         ((self.ns as f64 / BUDGET) as u64).clamp(500_000, 8_000_000)
     }
 
-    /// Stopping and starting the timer costs about a quarter of a sample.
+    /// Stopping and starting the timer costs about half a sample.
     fn switch_ns(self) -> f64 {
-        self.ns as f64 / 4.0
+        self.ns as f64 / 2.0
     }
 }
 
@@ -146,8 +146,12 @@ impl Events {
             }
             _ => 0,
         };
+        // Blocks are not counted while the hooks rest.
+        if self.resting {
+            thread.judged = judged;
+        }
         let ran_ns = raw.ran_ns.saturating_sub(thread.judged.0);
-        if ran_ns < VERDICT_NS || self.resting {
+        if ran_ns < VERDICT_NS {
             return ns;
         }
         let blocks = raw.blocks.wrapping_sub(std::mem::replace(&mut thread.judged, judged).1);
