@@ -164,11 +164,13 @@ fn cpython(folder: &Folder) {
         struct syntax sys thread threading_local time traceback tuple types unicode userdict zlib";
     let tests: Vec<String> = tests.split_whitespace().map(|name| format!("test_{name}")).collect();
     let mut alone = Command::new("env");
-    for (name, command) in
-        [("Alone", alone.current_dir(folder.path())), ("Under whyprof", whyprof(folder).args(["-o", "out", "--"]))]
-    {
-        let output = command.args([PYTHON, "-m", "test"]).args(&tests).output().unwrap();
-        let said = String::from_utf8_lossy(&output.stdout);
-        println!("{name}: {}", said.rsplit("== Tests result").next().unwrap());
-    }
+    let mut profiled = whyprof(folder);
+    let [alone, profiled] = [alone.current_dir(folder.path()), profiled.args(["-o", "out", "--"])].map(|command| {
+        let said =
+            String::from_utf8(command.args([PYTHON, "-m", "test"]).args(&tests).output().unwrap().stdout).unwrap();
+        let summary = said.split_once("== Tests result").expect("the suite ran to its end").1;
+        summary.lines().filter(|line| !line.starts_with("Total duration")).collect::<Vec<_>>().join("\n")
+    });
+    assert_eq!(alone, profiled);
+    println!("Alone and under whyprof{alone}");
 }

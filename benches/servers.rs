@@ -27,7 +27,14 @@ fn main() {
             continue;
         }
         let (folder, workload) = (Folder::default(), repository("benches/workloads").join(workload));
-        let modes = [&["run"][..], &["calls", "--outliers"], &["paths"], &["work", "--function", functions]];
+        let modes = [
+            &["run"][..],
+            &["causal", "--progress", "call:free"],
+            &["calls", "--outliers"],
+            &["paths"],
+            &["paths", "--sample"],
+            &["work", "--function", functions],
+        ];
         let window = ["--duration", "0.3", "-o", "/dev/null", "--"];
         let profiled = modes.map(|mode| [&[env!("CARGO_BIN_EXE_whyprof")], mode, &window, &program].concat());
         let invoke = |words: &[&str]| {
@@ -37,7 +44,7 @@ fn main() {
         let commands: Vec<_> =
             [&program[..]].into_iter().chain(profiled.iter().map(Vec::as_slice)).map(invoke).collect();
         for (mode, ratio) in modes.iter().zip(figure_ratios(RUNS, &commands)) {
-            println!("{name:8}{:8}{:.3}x ({:.3} to {:.3})", mode[0], ratio.value, ratio.low, ratio.high);
+            println!("{name:8}{:28}{:.3}x ({:.3} to {:.3})", mode.join(" "), ratio.value, ratio.low, ratio.high);
         }
     }
 }

@@ -21,11 +21,13 @@ struct Mode {
     steps: fn(&Value) -> Option<u64>,
 }
 
-const MODES: [Mode; 5] = [
+const MODES: [Mode; 7] = [
     Mode { flags: "run", steps: |_| None },
     Mode { flags: "calls", steps: |report| sum(&report["calls"], ("function", "labs"), "count") },
     Mode { flags: "paths", steps: |report| sum(&report["paths"]["functions"], ("name", "step"), "entries") },
     Mode { flags: "paths --sample --ticks 2", steps: |_| None },
+    Mode { flags: "paths --period 1009 --burst 7", steps: |_| None },
+    Mode { flags: "causal -p fn:step", steps: |_| None },
     Mode { flags: "work --function step", steps: |report| sum(&report["work"], ("name", "step"), "count") },
 ];
 
@@ -130,8 +132,16 @@ fn two_thousand_live_threads() {
 }
 
 #[test]
-fn a_hundred_thousand_short_threads() {
-    Bench::plain().all_is_counted("$whyprof -o out -- ./steps short 100000");
+fn a_hundred_thousand_short_threads_leave_memory_flat() {
+    const SLACK_KIB: u64 = 4 << 10;
+    let bench = Bench::plain();
+    let script = "for count in 20000 80000; do ./steps short $count >/dev/null; grep RssAnon /proc/$PPID/status; done";
+    for mode in &MODES {
+        let said = bench.run(mode, &format!("$whyprof --checkpoint 50ms -o out -- sh -ec '{script}'"));
+        let kib: Vec<u64> = said.stdout.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+        assert!(said.status == Some(0) && kib[1] < kib[0] + SLACK_KIB, "{}: {said:?}", mode.flags);
+        bench.assert_holds(mode, "out", 100_000);
+    }
 }
 
 #[test]

@@ -1,6 +1,8 @@
 # What the exports gain on Lua and SQLite, beside the compiler's own instrumentation.
 #
 #   make -C benches/optimise [PROGRAM=lua|sqlite] [COMPILER=clang-22|gcc]
+#
+# With the goal `overhead`, what recording costs beside clang's and BOLT's instrumentation.
 
 PROGRAM = lua
 COMPILER = clang-22
@@ -30,6 +32,12 @@ SIDES = $(addprefix $(OUT)/,plain profile-use exported bolted)
 compare: $(SIDES)
 	$(WHYPROF) compare --runs $(RUNS) -o $(OUT)/compared.whyprof $(foreach side,$^,'$(side) $(INPUT)')
 
+PATHS = $(WHYPROF) paths -o /dev/null
+overhead: $(addprefix $(OUT)/,plain paths.whyprof instrumented bolt-instrumented sampled)
+	$(WHYPROF) compare --runs $(RUNS) -o $(OUT)/overhead.whyprof '$< $(INPUT)' \
+		$(foreach flag,--no-tune --tune=$(OUT)/paths.whyprof --sample,'$(PATHS) $(flag) -- $< $(INPUT)') \
+		$(foreach side,$(wordlist 3,5,$^),'$(side) $(INPUT)')
+
 $(VENDOR):
 	mkdir -p $(@D)/src && touch $(@D)/src/lib.rs
 	printf '[package]\nname="sources"\n[workspace]\n[dependencies]\nlua-src="547"\nlibsqlite3-sys="0.30"\n' >$(@D)/Cargo.toml
@@ -41,6 +49,12 @@ $(OUT)/plain: | $(VENDOR)
 $(OUT)/instrumented: $(OUT)/plain
 	$(call BUILD,-fprofile-generate=$(OUT)/counts)
 	$@ $(INPUT) >/dev/null
+
+$(OUT)/sampled: $(OUT)/plain
+	$(call BUILD,-fprofile-generate=$(OUT)/sampled-counts -mllvm -sampled-instrumentation)
+
+$(OUT)/bolt-instrumented: $(OUT)/plain
+	$(LLVM)/llvm-bolt $< -instrument -instrumentation-file=$@.fdata -o $@ >$@.log
 
 $(OUT)/profile-use: $(OUT)/instrumented
 	$(MERGE.$(COMPILER))

@@ -51,13 +51,14 @@ pub fn run(folder: &Folder) {
 
 /// Each awkward program a hundred times in each mode, with short gaps.
 pub fn awkward(folder: &Folder) {
-    const SCRIPT: &str = r#"for round in $(seq 100); do for program; do
-        said=$("$program") && test "$said" = OK || echo "$program, round $round: $said"
-    done; done"#;
+    let script = testkit::awkward_rounds(100);
     let programs = testkit::awkward(folder);
     for flags in ["--sample --ticks=2", "--period=7 --burst=3 --module=*"] {
-        let command = flags.split(' ').chain(["-o", "out", "--", "sh", "-c", SCRIPT, "sh"]);
+        let command = flags.split(' ').chain(["-o", "out", "--", "sh", "-c", &script, "sh"]);
         let failures = String::from_utf8(succeed(whyprof(folder).args(command).args(&programs)).stdout).unwrap();
-        println!("{flags}: {} of {} runs failed\n{failures}", failures.lines().count(), 100 * programs.len());
+        assert!(failures.is_empty(), "{flags}:\n{failures}");
+        let paths = profile::file::read(&folder.path().join("out")).unwrap().paths.unwrap();
+        let sampled = paths.functions().filter(|(_, function)| function.name == "main").count();
+        println!("{flags}: all {} runs passed, with bursts in the `main` of {sampled} programs", 100 * programs.len());
     }
 }

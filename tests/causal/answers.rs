@@ -8,6 +8,17 @@ fn has(names: &[String], line: &str) -> bool {
     names.iter().any(|name| name.ends_with(&format!("/{line}")))
 }
 
+/// Other load on the machine widens the intervals, so this asks only that they do not rule the order out.
+#[track_caller]
+fn assert_may_gain_more(desk: &Desk, better: &str, worse: &str) {
+    let targets = desk.targets();
+    let bound = |name: &str, bound: &str| {
+        let target = targets.iter().find(|target| target["name"].as_str().unwrap().ends_with(name))?;
+        Some(number(&target["points"].as_array()?.iter().find(|point| point["speedup"] == 0.5)?[bound]))
+    };
+    assert!(bound(better, "high").unwrap_or(1.0) > bound(worse, "low").unwrap_or(0.0), "{targets:?}");
+}
+
 #[test]
 fn every_line_of_the_barrier_is_tried_however_it_is_built_and_run() {
     require(&["lld", "libjemalloc-dev"]);
@@ -76,6 +87,7 @@ fn the_example_is_profiled_through_cargo_run() {
         ["the hottest", "the bottleneck"].iter().all(|marker| has(&names, &marked_line(source, marker))),
         "{names:?}"
     );
+    assert_may_gain_more(&desk, &marked_line(source, "the bottleneck"), &marked_line(source, "the hottest"));
 }
 
 #[test]
@@ -187,6 +199,7 @@ fn functions_and_library_calls_are_told_apart_by_their_callers() {
             "{names:?}"
         );
         assert!(targets.iter().all(|target| kind.starts_with(target["kind"].as_str().unwrap())));
+        assert_may_gain_more(&desk, &format!("{wanted} from critical"), &format!("{wanted} from idle"));
     }
     succeed(&mut desk.command(["causal", "--fixed-function", "memset from idle", "--", "./callers"]));
     assert_eq!(desk.names(), ["memset from idle"]);

@@ -6,8 +6,7 @@ use testkit::Condition;
 /// The program ends only once its code is its own again, and two threads that never leave their loop run in that.
 #[test]
 fn after_the_window_the_program_has_its_own_code_back() {
-    let others = ["paths --period 1009 --burst 7", "paths --module '*'", "calls --outliers", "causal -p fn:step"];
-    let others = others.map(|flags| Mode { flags, steps: |_| None });
+    let others = ["paths --module '*'", "calls --outliers"].map(|flags| Mode { flags, steps: |_| None });
     for compiler_flags in [&[][..], &["-no-pie", "-fno-plt"]] {
         let bench = Bench::new(Condition::Unprivileged, compiler_flags);
         for mode in MODES.iter().chain(&others).filter(|mode| compiler_flags.is_empty() || !mode.flags.contains(' ')) {

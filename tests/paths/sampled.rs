@@ -3,7 +3,7 @@
 use crate::{desk, function, list, number, paths, profile, section};
 use serde_json::{Value, json};
 use std::collections::HashMap;
-use testkit::{Condition, Desk, awkward, repository, require};
+use testkit::{Condition, Desk, awkward, awkward_rounds, repository, require};
 
 const ROUNDS: &str = "tests/programs/paths/rounds.c";
 
@@ -114,11 +114,13 @@ fn a_restless_program_is_unchanged_and_its_callbacks_are_seen() {
 fn awkward_programs_pass_in_both_modes() {
     let desk = desk();
     let programs = awkward(&desk.folder);
-    let script =
-        r#"for program; do said=$("$program") && test "$said" = OK || echo "$program: $said"; done; echo done"#;
+    let script = awkward_rounds(3);
     for flags in ["--sample --ticks=2", "--period=7 --burst=3 --module=*"] {
-        let command = flags.split(' ').chain(["--", "sh", "-c", script, "sh"]);
+        let command = flags.split(' ').chain(["-o", "last.whyprof", "--", "sh", "-c", &script, "sh"]);
         let said = paths(&desk, command.chain(programs.iter().map(|path| path.to_str().unwrap())));
-        assert_eq!((said.status, &*said.stdout), (Some(0), "done\n"), "{flags}: {}", said.stderr);
+        assert_eq!((said.status, &*said.stdout), (Some(0), ""), "{flags}: {}", said.stderr);
+        let section = section(&desk);
+        let sampled = list(&section["functions"]).iter().filter(|it| it["name"] == "main").count();
+        assert!(sampled > programs.len() / 3, "{flags}: bursts came in {sampled} programs");
     }
 }

@@ -69,6 +69,23 @@ fn a_named_function_shows_its_lines_and_the_paths_that_never_ran() {
     assert!(report.split_whitespace().collect::<Vec<_>>().join(" ").contains(&branch), "{report}");
     assert!(report.contains("Correlated branches"), "{report}");
     assert!(report.contains("8 of the 12 paths of work never ran"), "{report}");
+    // The paths take 40%, 10%, 10% and 40%. Independent branches would give them 12%, 15%, 3% and 10%, since
+    // unoptimised code branches once more on the value of the second condition.
+    assert!((section["edge_predicted_share"].as_f64().unwrap() - 0.35).abs() < 0.02, "{section}");
+    assert_eq!(section["covering_90_percent"], 4);
+}
+
+#[test]
+fn a_function_that_is_not_understood_runs_as_it_is_and_is_listed() {
+    let desk = desk();
+    let program = desk.folder.compile("tests/programs/paths/odd.c", &[]);
+    let section = profile(&desk, &[], &[program.to_str().unwrap()]);
+    assert_eq!(function(&section, "both")["entries"], 100);
+    let skipped = list(&section["modules"][0]["skipped"]);
+    for (name, reason) in [("holds_data", "holds data"), ("counts_down", "cannot be moved")] {
+        let is_it = |it: &Value| it["name"] == name && it["reason"].as_str().unwrap().contains(reason);
+        assert!(skipped.iter().any(is_it), "{skipped:?}");
+    }
 }
 
 #[test]

@@ -253,3 +253,23 @@ fn verdict(verdict: Verdict) -> &'static str {
         Verdict::TooLittleData => "too little data",
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use profile::causal::{Point, PointKind};
+    use profile::interval::Interval;
+
+    #[test]
+    fn only_a_sure_disturbance_and_a_convoy_get_a_caution() {
+        let point = Point { name: "op".into(), kind: PointKind::Throughput, visits: 9, timed: false };
+        let said = |low, convoy_share| {
+            let (measure, disturbance) = (Measure::Throughput, Some(Interval { value: 0.2, low, high: 0.4 }));
+            let ranking = Ranking { point: &point, measure, disturbance, convoy_share, period_ns: 1.0, curves: vec![] };
+            cautions(&ranking).collect::<String>()
+        };
+        assert_eq!(said(0.0, None), "");
+        assert!(said(0.1, None).starts_with("The profiler itself changed the time per visit by 20"));
+        assert!(said(0.0, Some(0.3)).starts_with("Futex calls take 30"));
+    }
+}

@@ -13,4 +13,4 @@ pub use browser::Page;
 pub use desk::{Condition, Desk, Said, marked_line};
 pub use fuzz::fuzz;
 pub use packages::{is_root, require, unpack};
-pub use programs::{Folder, awkward, build_member, repository, succeed};
+pub use programs::{Folder, awkward, awkward_rounds, build_member, repository, succeed};

@@ -91,3 +91,9 @@ pub fn awkward(folder: &Folder) -> Vec<PathBuf> {
     programs.sort();
     programs
 }
+
+/// A shell script that runs the [`awkward`] programs in its arguments so many times, and prints only their failures.
+pub fn awkward_rounds(rounds: usize) -> String {
+    let once = r#"said=$(AWKWARD_LATE=1 "$program") && test "$said" = OK || echo "$program, round $round: $said""#;
+    format!("for round in $(seq {rounds}); do for program; do {once}; done; done")
+}

@@ -257,6 +257,27 @@ mod tests {
     }
 
     #[test]
+    fn baselines_are_checked_against_undisturbed_stretches() {
+        let mut causal = recording("one");
+        assert!(causal.rankings()[0].disturbance.is_none());
+        for (place, real_ns) in [(4, 790_000), (14, 800_000), (24, 810_000)] {
+            let rest = Experiment { undisturbed: true, real_ns, visits: vec![100], ..Default::default() };
+            causal.series[0].insert(place, rest);
+        }
+        let disturbance = causal.rankings()[0].disturbance.unwrap();
+        assert!((disturbance.value - 0.25).abs() < 0.001 && disturbance.low > 0.2, "{disturbance:?}");
+    }
+
+    #[test]
+    fn much_time_in_futex_calls_raises_only_the_upper_bound() {
+        let [calm, convoy] = [6_000_000, 18_000_000].map(|futex_ns| {
+            let causal = Causal { futex_ns, ..recording("one") };
+            causal.rankings()[0].curves[0].headline().share
+        });
+        assert!((calm.value, calm.low) == (convoy.value, convoy.low) && (convoy.high - calm.high - 0.3).abs() < 1e-9);
+    }
+
+    #[test]
     fn a_recording_with_another_progress_point_changes_no_gain() {
         let mut both = recording("one");
         both.merge(recording("other"));

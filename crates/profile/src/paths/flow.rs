@@ -76,11 +76,15 @@ impl<'a> Flow<'a> {
                 *total = total.saturating_add(path.count);
             }
         }
-        let describe = |(header, repeats): (u32, u64)| {
-            let trips = self.blocks[header as usize].max(repeats);
-            Loop { header, entries: trips - repeats, trips }
-        };
-        repeats.into_iter().map(describe).collect()
+        // Arrivals are counted, and not the header's runs: a trip that is abandoned has no path of its own.
+        let mut trips: BTreeMap<u32, u64> = repeats.keys().map(|&header| (header, 0)).collect();
+        let starts = self.starts.iter().filter(|((start, _), _)| *start != Start::Continued);
+        let along_edges = self.edges.iter().map(|(&(_, block), &count)| (block, count));
+        for (block, count) in starts.map(|(&(_, block), &count)| (block, count)).chain(along_edges) {
+            trips.entry(block).and_modify(|total| *total = total.saturating_add(count));
+        }
+        let describe = |((header, trips), repeats): ((u32, u64), u64)| Loop { header, entries: trips - repeats, trips };
+        trips.into_iter().zip(repeats.into_values()).map(describe).collect()
     }
 
     /// How often an edge profile expects `path` to run, taking each branch to be independent of those before it.
@@ -170,5 +174,18 @@ mod tests {
             ],
         );
         assert_eq!(Flow::of(&function).loops(), [Loop { header: 1, entries: 2, trips: 20 }]);
+    }
+
+    #[test]
+    fn a_loop_whose_last_trip_is_abandoned_was_entered() {
+        // The function begins with the outer loop, and exits in the inner one.
+        let paths: [(Start, &[u32], End, u64); 4] = [
+            (Start::Entry, &[0, 1], End::Loop(1), 1),
+            (Start::Continued, &[1], End::Loop(1), 30),
+            (Start::Continued, &[1, 2], End::Loop(0), 4),
+            (Start::Continued, &[0, 1], End::Loop(1), 4),
+        ];
+        let loops = [Loop { header: 0, entries: 1, trips: 5 }, Loop { header: 1, entries: 5, trips: 40 }];
+        assert_eq!(Flow::of(&function(3, &paths)).loops(), loops);
     }
 }

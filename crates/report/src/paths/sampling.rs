@@ -13,7 +13,8 @@ pub fn remarks(paths: &Paths) -> Vec<String> {
             }
             Sampling::Timed { bursts, common_margin: Some(margin) } => format!(
                 "Sampled in {} timed bursts. Code runs slower in a burst, and the correction for that may put all \
-                 runs off together by {:.0}%. The margins include that. Shares do not suffer from it.",
+                 runs off together by {:.0}%. The margins include that. Shares are off only as far as \
+                 some code is slowed more than other code.",
                 number(bursts as f64),
                 100.0 * margin
             ),
