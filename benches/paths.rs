@@ -124,14 +124,16 @@ fn peers(folder: &Folder) {
     succeed(Command::new("/usr/lib/llvm-22/bin/llvm-bolt").args(bolt).current_dir(folder.path()));
     for threads in ["1", "2"] {
         let sides: [(&[&str], &str); 6] = [
-            (&[], "./plain"),
-            (&["-o", "out", "--no-tune"], "./plain"),
-            (&[], "./clang"),
-            (&[], "./bolt"),
-            (&["-o", "out", "--sample"], "./plain"),
-            (&[], "./clang-sampled"),
+            (&[], "plain"),
+            (&["-o", "out", "--no-tune"], "plain"),
+            (&[], "clang"),
+            (&[], "bolt"),
+            (&["-o", "out", "--sample"], "plain"),
+            (&[], "clang-sampled"),
         ];
-        let found = ratios(3, &sides.map(|(flags, program)| invocation(folder, flags, &[program, PYTHON, threads])));
+        let side =
+            |(flags, name)| invocation(folder, flags, &[folder.path().join(name).to_str().unwrap(), PYTHON, threads]);
+        let found = ratios(RUNS, &sides.map(side));
         println!("zstd's library on {threads} threads ({:.2} s alone)", found[0].baseline_ns / 1e9);
         println!(
             "  whyprof paths, untuned: {}\n  clang -fprofile-generate: {}\n  llvm-bolt -instrument: {}",

@@ -10,11 +10,19 @@ use std::process::ExitStatus;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// There is no such file.
-    #[error("{0}: no such command. Check the spelling; a program in this folder needs ./ before its name")]
+    #[error("{0}: no such command. Check the spelling{hint}", hint = hint(.0))]
     NotFound(PathBuf),
     /// The file is there, and the reason says why it does not run.
     #[error("cannot run {0}: {1}")]
     NotRunnable(PathBuf, String),
+}
+
+fn hint(name: &Path) -> &'static str {
+    if name.components().count() > 1 {
+        " and the folder"
+    } else {
+        "; a program in this folder needs ./ before its name"
+    }
 }
 
 impl Error {
