@@ -8,7 +8,7 @@ use testkit::{Folder, repository, require};
 const RUNS: usize = 8;
 /// Each works until the window is well over, and then prints the microseconds of CPU time that its workload takes.
 const LUA: &str = "while os.clock() < 0.5 do for _ = 1, 1e4 do tostring(_) end end
-    local show, began = print, os.clock(); print = tostring; dofile(os.getenv('WORKLOAD'))
+    local show, began = print, os.clock(); print, arg = tostring, {}; dofile(os.getenv('WORKLOAD'))
     show(math.floor((os.clock() - began) * 1e6))";
 const PYTHON: &str = "import os, runpy, time
 while time.process_time() < 0.5: [str(i) for i in range(10000)]

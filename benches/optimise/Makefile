@@ -35,6 +35,7 @@ compare: $(SIDES)
 PATHS = $(WHYPROF) paths -o /dev/null
 overhead: $(addprefix $(OUT)/,plain paths.whyprof instrumented bolt-instrumented sampled)
 	$(WHYPROF) compare --runs $(RUNS) -o $(OUT)/overhead.whyprof '$< $(INPUT)' \
+		$(addprefix --name=,alone untuned tuned timed profile-generate bolt sampled-instrumentation) \
 		$(foreach flag,--no-tune --tune=$(OUT)/paths.whyprof --sample,'$(PATHS) $(flag) -- $< $(INPUT)') \
 		$(foreach side,$(wordlist 3,5,$^),'$(side) $(INPUT)')
 

@@ -60,6 +60,8 @@ impl Module {
             Sampling::Timed { common_margin, .. } => common_margin,
             Sampling::Counted { .. } => None,
         });
-        (NORMAL_REACH * path.variance.max(0.0).sqrt()).hypot(common.unwrap_or(0.0) * path.count as f64)
+        // A burst slows some code more than other code, so a path's own slowdown is as unsure again as the common one.
+        let slowdown = std::f64::consts::SQRT_2 * common.unwrap_or(0.0);
+        (NORMAL_REACH * path.variance.max(0.0).sqrt()).hypot(slowdown * path.count as f64)
     }
 }

@@ -124,11 +124,11 @@ pub fn warning(sampler: Sampler, counts: &[(usize, u64)]) -> Option<String> {
         }),
         Sampler::Timed(_) => {
             let (bursts, strayed) = (counter(counts, BURSTS), counter(counts, STRAYED));
-            (strayed >= 2 && strayed >= bursts / 10).then(|| {
+            (strayed >= 2 && strayed >= bursts / 50).then(|| {
                 format!(
                     "{strayed} of {bursts} bursts fell back to the original code before they ended, so the paths that \
-                     ran then are undercounted. Exceptions, try blocks, coroutines and functions that were left as \
-                     they are can do that. --period has no such gaps."
+                     ran then are undercounted. Exceptions, try blocks, longjmp, coroutines and functions that were \
+                     left as they are can do that. --period has no such gaps."
                 )
             })
         }
