@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use testkit::{Condition, Desk, repository, succeed};
 
 /// Each sample, a place in its JSON report, and what the version that recorded it gave there.
-const SAMPLES: [(&str, &str, &str); 13] = [
+const SAMPLES: [(&str, &str, &str); 14] = [
     ("1/causal", "/causal/progress/0/kind", r#""latency""#),
     ("1/calls", "/calls/0/count", "10000"),
     ("1/calls", "/calls/0/outliers/0/cause", r#""running""#),
@@ -19,7 +19,8 @@ const SAMPLES: [(&str, &str, &str); 13] = [
     ("2/paths", "/paths/functions/5/indirect_calls/0/estimated_share", "0.801"),
     ("2/paths", "/paths/functions/4/blocks/0/frames/0/file", r#""weights.c""#),
     ("2/sampled", "/paths/modules/0/sampling/0/timed/bursts", "179"),
-    ("2/sampled", "/paths/functions/0/paths/0/margin", "25648150.0"),
+    ("2/sampled", "/paths/modules/0/sampling/0/timed/common_margin", "0.2759507718961143"),
+    ("2/sampled", "/paths/functions/0/paths/0/count", "92479411"),
 ];
 
 fn sample(name: &str) -> PathBuf {

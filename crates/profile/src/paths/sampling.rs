@@ -65,3 +65,19 @@ impl Module {
         (NORMAL_REACH * path.variance.max(0.0).sqrt()).hypot(slowdown * path.count as f64)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::paths::{End, Start};
+
+    #[test]
+    fn only_timed_margins_allow_for_the_slowdown_of_bursts() {
+        let (start, end) = (Start::Entry, End::Return);
+        let path = Path { id: 0, start, blocks: vec![0], end, recorded: 30, count: 1000, variance: 2500.0 };
+        let margin = |sampling| Module { sampling: vec![sampling], ..Module::default() }.margin(&path).round();
+        assert_eq!(margin(Sampling::Counted { period: 100, burst: 3 }), 98.0);
+        assert_eq!(margin(Sampling::Timed { bursts: 9, common_margin: None }), 98.0);
+        assert_eq!(margin(Sampling::Timed { bursts: 9, common_margin: Some(0.1) }), 172.0);
+    }
+}
