@@ -9,14 +9,23 @@ pub fn letter(side: usize) -> String {
     ('A'..='Z').nth(side).map_or_else(|| format!("#{}", side + 1), String::from)
 }
 
-/// Both ends of a name that is too long for a table.
-pub fn shortened(name: &str) -> String {
+/// The `names` of the sides for a table. A long one keeps its ends and, if it would then look like another, the part at
+/// which the two begin to differ.
+pub fn shortened(names: &[&str]) -> Vec<String> {
     const KEPT: usize = 30;
-    let characters: Vec<char> = name.chars().collect();
-    if characters.len() <= 2 * KEPT {
-        return name.into();
-    }
-    characters[..KEPT].iter().chain(&['…']).chain(&characters[characters.len() - KEPT..]).collect()
+    let names: Vec<Vec<char>> = names.iter().map(|name| name.chars().collect()).collect();
+    let ends = |name: &'_ [char]| (name.first_chunk::<KEPT>().copied(), name.last_chunk::<KEPT>().copied());
+    let shorten = |name: &Vec<char>| {
+        let alike = names.iter().filter(|other| *other != name && ends(other) == ends(name));
+        let partings: Vec<usize> = alike.map(|it| it.iter().zip(name).take_while(|(a, b)| a == b).count()).collect();
+        let is_kept = |at: usize| {
+            at < KEPT || at + KEPT >= name.len() || partings.iter().any(|parting| parting.abs_diff(at) < KEPT / 3)
+        };
+        (0..name.len())
+            .filter_map(|at| if is_kept(at) { Some(name[at]) } else { is_kept(at - 1).then_some('…') })
+            .collect()
+    };
+    names.iter().map(shorten).collect()
 }
 
 pub fn amount(metric: Metric, value: f64) -> String {
@@ -75,4 +84,18 @@ fn in_style_of(estimate: f64, ratio: f64) -> String {
 /// A fraction as a percentage, with the digits that it was typed with.
 pub fn percent(fraction: f64) -> String {
     format!("{}%", (fraction * 1e8).round() / 1e6)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_commands_that_differ_in_the_middle_stay_apart() {
+        let [start, end] = ["<", ">"].map(|mark| mark.repeat(60));
+        let [one, other] = ["old", "new"].map(|build| format!("{start}{build}{end}"));
+        let cut = |middle: &str| format!("{}…{middle}{}", &start[..30], &end[..30]);
+        assert_eq!(shortened(&[&one, "ls", &one]), [cut(""), "ls".into(), cut("")]);
+        assert_eq!(shortened(&[&one, &other]), [cut("<<<<<<<<<old>>>>>>>…"), cut("<<<<<<<<<new>>>>>>>…")]);
+    }
 }

@@ -109,13 +109,14 @@ fn configuration(document: &mut Document, benchmarks: &[&Benchmark]) {
 /// A row for each side, about the metric that is judged.
 fn sides(document: &mut Document, benchmark: &Benchmark) {
     let metric = benchmark.criterion.metric;
+    let names = cells::shortened(&Vec::from_iter(benchmark.sides.iter().map(|side| side.name.as_str())));
     let row = |side: usize| {
         let summary = benchmark.summary(side, metric);
         let kept = summary.map(|it| format!("{} ({} removed)", amount(metric, it.mean_without_outliers), it.outliers));
         let beside =
             |other| benchmark.summary(side, other).filter(|_| other != metric).map(|it| amount(other, it.mean));
         let cells = vec![
-            format!("{}  {}", letter(side), cells::shortened(&benchmark.sides[side].name)),
+            format!("{}  {}", letter(side), names[side]),
             mean(benchmark, side, metric),
             kept.unwrap_or_default(),
             summary.map_or_default(|it| amount(metric, it.median)),
