@@ -6,6 +6,7 @@ use crate::x86_64::Kind;
 use binary::{Line, Origin, Symbols};
 use layout::FileAddress;
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 /// Where in a function something is.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +24,7 @@ pub struct Instance {
     /// How many instructions it ran, with those of its inlined calls.
     pub instructions: u64,
     pub lines: BTreeMap<Position, Counts>,
-    pub inlined: BTreeMap<(Position, String), Instance>,
+    pub inlined: BTreeMap<(Position, Arc<str>), Instance>,
 }
 
 /// What happened at one position.
@@ -31,7 +32,7 @@ pub struct Instance {
 pub struct Counts {
     pub runs: u64,
     /// Calls, by the callee's symbol.
-    pub calls: BTreeMap<String, u64>,
+    pub calls: BTreeMap<Arc<str>, u64>,
 }
 
 /// How a compiler's debug information is to be read.
@@ -68,8 +69,8 @@ impl Statements {
 }
 
 /// The functions that ran, by symbol. The copies that a compiler made of one are added up.
-pub fn functions(subject: &Subject, dialect: &Dialect) -> Result<BTreeMap<String, Instance>, Error> {
-    let mut functions = BTreeMap::<String, Instance>::new();
+pub fn functions(subject: &Subject, dialect: &Dialect) -> Result<BTreeMap<Arc<str>, Instance>, Error> {
+    let mut functions = BTreeMap::<_, Instance>::new();
     for code in subject.code() {
         let code = code?;
         if let Some(symbol) = symbol_at(&subject.symbols, FileAddress(code.function.address)) {
@@ -80,7 +81,7 @@ pub fn functions(subject: &Subject, dialect: &Dialect) -> Result<BTreeMap<String
     if functions.is_empty() { Err(Error::NoLines(subject.elf.path().into())) } else { Ok(functions) }
 }
 
-fn symbol_at(symbols: &Symbols, entry: FileAddress) -> Option<String> {
+fn symbol_at(symbols: &Symbols, entry: FileAddress) -> Option<Arc<str>> {
     symbols.origins(entry).into_iter().next().map(|origin| origin.symbol)
 }
 
@@ -136,7 +137,7 @@ impl Instance {
 }
 
 impl Counts {
-    fn call(&mut self, callee: String, count: u64) {
+    fn call(&mut self, callee: Arc<str>, count: u64) {
         let total = self.calls.entry(callee).or_default();
         *total = total.saturating_add(count);
     }

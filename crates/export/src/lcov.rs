@@ -8,6 +8,7 @@ use binary::{Line, Origin, Symbols};
 use layout::FileAddress;
 use report::text::style::plain;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 pub const FORMAT: Format = Format { name: "lcov", purpose: "Line and branch coverage for genhtml", make };
 
@@ -43,7 +44,7 @@ fn make(request: &Request) -> Result<Export, Error> {
 #[derive(Default)]
 struct File {
     /// The line and entries of each symbol.
-    functions: BTreeMap<String, (u32, u64)>,
+    functions: BTreeMap<Arc<str>, (u32, u64)>,
     lines: BTreeMap<u32, u64>,
     /// For each line, how often each of its branches went each way.
     branches: BTreeMap<u32, Vec<Vec<u64>>>,
@@ -51,7 +52,7 @@ struct File {
 
 struct Coverage<'a> {
     symbols: &'a Symbols,
-    files: BTreeMap<String, File>,
+    files: BTreeMap<Arc<str>, File>,
 }
 
 impl Coverage<'_> {

@@ -1,6 +1,7 @@
 //! The units of one file's `.debug_info`, each parsed on demand.
 
 use super::Problems;
+use super::lines::Paths;
 use super::outline::Outline;
 use crate::Elf;
 use crate::sections::Reader;
@@ -59,13 +60,16 @@ struct Slot {
     header: gimli::UnitHeader<Reader>,
     parsed: OnceLock<Option<Box<gimli::Unit<Reader>>>>,
     outline: OnceLock<Outline>,
+    paths: Paths,
 }
 
 impl DebugFile {
     pub fn new(module: &Arc<Module>, mut dwarf: gimli::Dwarf<Reader>, supplement: Option<DebugFile>) -> Self {
         dwarf.sup = supplement.as_ref().map(|file| file.dwarf.clone());
         let headers = dwarf.units().map_while(|header| module.problems.check(header));
-        let slots = headers.map(|header| Slot { header, parsed: OnceLock::new(), outline: OnceLock::new() }).collect();
+        let slots = headers
+            .map(|header| Slot { header, parsed: OnceLock::new(), outline: OnceLock::new(), paths: Paths::default() })
+            .collect();
         Self { module: module.clone(), dwarf: Arc::new(dwarf), slots, supplement: supplement.map(Box::new) }
     }
 
@@ -85,7 +89,7 @@ impl DebugFile {
         let slot = &self.slots[index];
         let parse = || self.module.problems.check(self.dwarf.unit(slot.header.clone())).map(Box::new);
         let raw = slot.parsed.get_or_init(parse).as_ref()?.unit_ref(&self.dwarf);
-        Some(Unit { file: self, raw, outline: &slot.outline })
+        Some(Unit { file: self, raw, outline: &slot.outline, paths: &slot.paths })
     }
 
     /// The index of the unit that holds `offset` of `.debug_info`.
@@ -105,6 +109,7 @@ pub(super) struct Unit<'a> {
     pub file: &'a DebugFile,
     pub raw: gimli::UnitRef<'a, Reader>,
     outline: &'a OnceLock<Outline>,
+    pub paths: &'a Paths,
 }
 
 impl<'a> Unit<'a> {

@@ -4,6 +4,7 @@ use super::file::Unit;
 use crate::Line;
 use crate::spans::covering;
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 /// A line, by the index of its file in the unit's table. Line 0 is no line.
 #[derive(Clone, Copy, PartialEq)]
@@ -89,6 +90,10 @@ impl LineTable {
     }
 }
 
+/// The path of each of a unit's files. It is put together once, since every instruction asks.
+#[derive(Default)]
+pub(super) struct Paths(OnceLock<Box<[OnceLock<Option<Arc<str>>>]>>);
+
 impl Unit<'_> {
     pub fn line(self, position: Position) -> Option<Line> {
         let number = Some(position.line).filter(|&number| number != 0)?;
@@ -103,7 +108,7 @@ impl Unit<'_> {
     }
 
     /// The index and path of each file whose last component is `name`.
-    pub fn files_named(self, name: &str) -> Vec<(u32, String)> {
+    pub fn files_named(self, name: &str) -> Vec<(u32, Arc<str>)> {
         let Some(header) = self.raw.line_program.as_ref().map(|program| program.header()) else { return Vec::new() };
         let is_named = |file: &gimli::FileEntry<_>| {
             let path = self.raw.attr_string(file.path_name());
@@ -113,7 +118,14 @@ impl Unit<'_> {
         files.filter(|(_, file)| is_named(file)).filter_map(|(index, _)| Some((index, self.path(index)?))).collect()
     }
 
-    fn path(self, index: u32) -> Option<String> {
+    fn path(self, index: u32) -> Option<Arc<str>> {
+        // Before DWARF 5, files are counted from 1.
+        let count = self.raw.line_program.as_ref()?.header().file_names().len() + 1;
+        let paths = self.paths.0.get_or_init(|| vec![OnceLock::new(); count].into());
+        paths.get(index as usize)?.get_or_init(|| self.join_path(index).map(Arc::from)).clone()
+    }
+
+    fn join_path(self, index: u32) -> Option<String> {
         let header = self.raw.line_program.as_ref()?.header();
         let file = header.file(index.into())?;
         // Directory 0 is the compilation directory, to which the others are relative.

@@ -5,13 +5,13 @@ use super::file::Die;
 use super::names::LONGEST_CHAIN;
 use crate::Line;
 use gimli::DwAt;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 /// A function that is active at an address, as its compiler knows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Origin {
     /// Its linkage name or, if it has none, its plain name.
-    pub symbol: String,
+    pub symbol: Arc<str>,
     /// The line on which it is declared, or zero.
     pub declared_on: u32,
     /// The line of the instruction or, in an outer function, of the inlined call.
@@ -69,7 +69,7 @@ impl Die<'_> {
             self.lineage().find_map(|it| it.unit.string(it.unit.raw.entry(it.offset).ok()?.attr_value(attribute)?))
         };
         let names = [gimli::DW_AT_linkage_name, gimli::DW_AT_MIPS_linkage_name, gimli::DW_AT_name];
-        let symbol = names.into_iter().find_map(text)?;
+        let symbol = names.into_iter().find_map(text)?.into();
         let [declared_on, discriminator] = [gimli::DW_AT_decl_line, DISCRIMINATOR].map(|it| self.number(it));
         Some(Origin { symbol, declared_on, line: None, discriminator })
     }

@@ -8,6 +8,7 @@ use crate::{LineMatch, LineSearch};
 use layout::FileAddress;
 use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 /// What a unit holds of one file.
 #[derive(Default)]
@@ -23,7 +24,7 @@ impl DebugInfo {
         let suffix = suffix.trim_start_matches("../");
         let by_unit: Vec<_> =
             (0..self.file.len()).into_par_iter().filter_map(|unit| self.search_unit(unit, suffix, number)).collect();
-        let mut by_file: BTreeMap<String, Found> = BTreeMap::new();
+        let mut by_file: BTreeMap<Arc<str>, Found> = BTreeMap::new();
         for (path, found) in by_unit.into_iter().flatten() {
             let total = by_file.entry(path).or_default();
             total.lines_with_code.extend(found.lines_with_code);
@@ -45,9 +46,9 @@ impl DebugInfo {
         LineSearch { matches: matches.collect(), files: by_file.into_keys().collect(), nearest }
     }
 
-    fn search_unit(&self, unit: usize, suffix: &str, number: u32) -> Option<Vec<(String, Found)>> {
+    fn search_unit(&self, unit: usize, suffix: &str, number: u32) -> Option<Vec<(Arc<str>, Found)>> {
         // A table may list one file several times.
-        let mut files: BTreeMap<String, Vec<u32>> = BTreeMap::new();
+        let mut files: BTreeMap<Arc<str>, Vec<u32>> = BTreeMap::new();
         for (index, path) in self.file.unit(unit)?.files_named(suffix.rsplit('/').next()?) {
             if path.strip_suffix(suffix).is_some_and(|rest| rest.is_empty() || rest.ends_with('/')) {
                 files.entry(path).or_default().push(index);

@@ -28,7 +28,7 @@ pub struct Frame {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Line {
     /// The file's path, absolute unless the compiler recorded a relative directory.
-    pub file: String,
+    pub file: Arc<str>,
     /// Counted from 1.
     pub number: u32,
 }
@@ -48,7 +48,7 @@ pub struct LineSearch {
     /// One for each file that has code on the line, in order of path.
     pub matches: Vec<LineMatch>,
     /// All the files that match the suffix, in order.
-    pub files: Vec<String>,
+    pub files: Vec<Arc<str>>,
     /// The closest other lines of those files that have code: up to two on each side, in order.
     pub nearest: Vec<u32>,
 }
@@ -57,7 +57,7 @@ pub struct LineSearch {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LineMatch {
     /// As in [`Line`].
-    pub file: String,
+    pub file: Arc<str>,
     /// Where the line starts in each function or inlined instance that holds it, in order.
     pub starts: Vec<FileAddress>,
     /// Where it starts again in those, because a loop was unrolled or a block duplicated, in order.
@@ -173,7 +173,7 @@ impl Symbols {
         });
         let mut ranked: Vec<_> = ranked.collect();
         ranked.sort_by_key(|&(is_rust, unit, _)| (is_rust, unit));
-        ranked.into_iter().find_map(|(.., code)| Some(debug.place(code.start)?.line?.file))
+        ranked.into_iter().find_map(|(.., code)| Some(debug.place(code.start)?.line?.file.to_string()))
     }
 
     /// Finds the code of line `number` in the files whose paths end in the whole components `file_suffix`.

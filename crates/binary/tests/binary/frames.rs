@@ -89,7 +89,7 @@ fn rust_functions_have_paths_without_hashes() {
             .map(|(function, mark)| Frame { function: function.into(), line: Some(line(CRATES, mark)) });
         let stacks = stacks(&symbols, code_of(&program, "crates::kitchen::cook"));
         assert!(stacks.iter().any(|stack| stack.ends_with(&expected)), "{stacks:#?}");
-        assert_eq!(symbols.main_file(), Some(line(CRATES, "leaf").file));
+        assert_eq!(symbols.main_file(), Some(line(CRATES, "leaf").file.to_string()));
         assert_eq!(symbols.problems(), [""; 0]);
         if flag == builds[0] {
             compare_with_llvm(&program, 31);

@@ -42,7 +42,7 @@ pub fn symbols(program: &Path) -> Symbols {
 pub fn line(source: &str, mark: &str) -> Line {
     let file = repository(source).to_str().unwrap().to_owned();
     let index = std::fs::read_to_string(&file).unwrap().lines().position(|line| line.ends_with(&format!("// {mark}")));
-    Line { file, number: index.unwrap() as u32 + 1 }
+    Line { file: file.into(), number: index.unwrap() as u32 + 1 }
 }
 
 /// The frames at each byte of `code`.
@@ -58,6 +58,6 @@ pub fn assert_complete(symbols: &Symbols, code: Range<u64>) {
     let stacks = stacks(symbols, code);
     assert!(stacks.contains(&expected.to_vec()), "{stacks:#?}");
     assert!(symbols.has_lines());
-    assert_eq!(symbols.main_file(), Some(line(PLAIN, "leaf").file));
+    assert_eq!(symbols.main_file(), Some(line(PLAIN, "leaf").file.to_string()));
     assert_eq!(symbols.problems(), [""; 0]);
 }

@@ -59,7 +59,7 @@ impl SourceLine {
     }
 
     pub(super) fn is(&self, line: &binary::Line) -> bool {
-        line.number == self.number && std::path::Path::new(&line.file).ends_with(self.suffix())
+        line.number == self.number && std::path::Path::new(&*line.file).ends_with(self.suffix())
     }
 
     pub(super) fn search(&self, symbols: &Symbols) -> binary::LineSearch {
@@ -69,7 +69,7 @@ impl SourceLine {
     /// Whether a module has code for the line. It is an error if it has the file and not the line, or several files.
     fn is_in(&self, symbols: &Symbols) -> Result<bool> {
         let found = self.search(symbols);
-        let files: Vec<&str> = found.matches.iter().map(|found| found.file.as_str()).collect();
+        let files: Vec<&str> = found.matches.iter().map(|found| &*found.file).collect();
         ensure!(files.len() < 2, "{self} is in several files: {}. Give more of the path", files.join(", "));
         if files.is_empty() && !found.nearest.is_empty() {
             let nearest: Vec<String> = found.nearest.iter().map(u32::to_string).collect();

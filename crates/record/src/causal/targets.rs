@@ -74,7 +74,7 @@ impl Targets {
     }
 
     pub fn line(&mut self, line: Line, function: TargetId) -> TargetId {
-        let file = Path::new(&line.file);
+        let file = Path::new(&*line.file);
         let name = format!("{}:{}", file.strip_prefix(&self.folder).unwrap_or(file).display(), line.number);
         self.enter(TargetKind::Line, name, Some(line), Some((function, function)))
     }
@@ -213,7 +213,7 @@ impl Targets {
 }
 
 fn text_of(line: &Line) -> Option<String> {
-    let file = std::fs::File::open(Some(&line.file).filter(|file| Path::new(file).is_file())?).ok()?;
+    let file = std::fs::File::open(Some(&*line.file).filter(|file| Path::new(file).is_file())?).ok()?;
     let text = BufReader::new(file.take(SOURCE_BYTES)).split(b'\n').nth(line.number.checked_sub(1)? as usize)?.ok()?;
     let text = String::from_utf8_lossy(&text);
     Some(text.trim_start_matches('\u{feff}').trim().replace('\t', " ").chars().take(LINE_CHARACTERS).collect())

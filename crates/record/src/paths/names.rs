@@ -84,7 +84,7 @@ impl<'a> Names<'a> {
                 let frames = if self.symbols.has_lines() { self.symbols.frames(address) } else { Vec::new() };
                 let lines = frames.into_iter().rev().filter_map(|frame| Some((frame.function, frame.line?)));
                 lines.fold(None, |outer, (name, line)| {
-                    let [name, file] = [name, line.file].map(|word| intern(words, &mut word_indices, word.into()));
+                    let [name, file] = [name.into(), line.file].map(|word| intern(words, &mut word_indices, word));
                     Some(intern(sources, &mut source_indices, (name, file, line.number, outer)))
                 })
             };
