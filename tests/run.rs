@@ -81,3 +81,14 @@ fn time_in_a_library_is_followed_into_it() {
     assert!(said.stderr.contains("Inside those: sqlite3VdbeExec ("), "{said:?}");
     assert!(said.stderr.contains("--binary-scope libsqlite3"), "{said:?}");
 }
+
+#[test]
+fn the_instances_of_a_template_are_one_entry() {
+    const GENERIC: &str = "tests/programs/run/generic.cc";
+    let desk = desk();
+    desk.folder.compile(GENERIC, &[]);
+    let (_, report) = run(&desk, "-- ./generic");
+    let churn = finding(&report, "churn");
+    assert!(churn["cpu_share"].as_f64().unwrap() > 0.8, "{churn}");
+    assert!(churn["line"]["name"].as_str().unwrap().ends_with(&marked_line(GENERIC, "HOT")));
+}

@@ -5,7 +5,6 @@ use crate::paths::Subject;
 use profile::Profile;
 use profile::causal::{Curve, Ranking, TargetKind, Verdict};
 use profile::interval::Interval;
-use profile::names::host;
 use profile::stacks::{Frame, Time};
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -19,7 +18,7 @@ const WORTH_SAYING: f64 = 0.01;
 /// One thing to work on. `docs/run.md` describes the fields.
 #[derive(Serialize)]
 pub struct Finding<'a> {
-    pub function: &'a str,
+    pub function: String,
     pub module: &'a str,
     pub cpu_share: f64,
     pub cpu_ns: u64,
@@ -79,14 +78,17 @@ pub fn of(profile: &Profile) -> Vec<Finding<'_>> {
     let total_ns = profile.stacks.cpu_ns().max(1.0);
     let mut ranked: Vec<_> = owners::by_function(profile)
         .into_iter()
-        .map(|(function, owned)| (function, owned, telling(&curves, function)))
+        .map(|(function, owned)| {
+            let curve = telling(&curves, &owned);
+            (function, owned, curve)
+        })
         .collect();
     let sure_gain = |curve: &Option<&Curve>| {
         curve.filter(|it| it.verdict == Verdict::Helps).map_or(0.0, |it| it.headline().share.low)
     };
     ranked.retain(|(_, owned, curve)| sure_gain(curve) > 0.0 || owned.time.cpu_ns as f64 >= WORTH_SAYING * total_ns);
     ranked.sort_by(|one, other| {
-        let by_time = other.1.time.cpu_ns.cmp(&one.1.time.cpu_ns).then(one.0.cmp(other.0));
+        let by_time = other.1.time.cpu_ns.cmp(&one.1.time.cpu_ns).then(one.0.cmp(&other.0));
         sure_gain(&other.2).total_cmp(&sure_gain(&one.2)).then(by_time)
     });
     let mut findings = Vec::new();
@@ -98,21 +100,21 @@ pub fn of(profile: &Profile) -> Vec<Finding<'_>> {
             cpu_share: owned.time.cpu_ns as f64 / total_ns,
             cpu_ns: owned.time.cpu_ns,
             blocked_ns: owned.time.blocked_ns,
-            line: line(profile, function, gain.as_ref()),
+            line: line(profile, &owned, gain.as_ref()),
             gain,
             calls: calls(profile, &owned),
             inside: inside(&owned),
-            path: path(profile, function, owned.module),
+            path: path(profile, &owned),
         });
     }
     findings
 }
 
 /// Of the curves of `function` and its parts, which come best first, the one that says most.
-fn telling<'a, 'b>(curves: &[&'b Curve<'a>], function: &str) -> Option<&'b Curve<'a>> {
+fn telling<'a, 'b>(curves: &[&'b Curve<'a>], function: &Owned) -> Option<&'b Curve<'a>> {
     let of_function = curves.iter().copied().filter(|Curve { target, .. }| match target.kind {
-        TargetKind::Function => target.function.is_none() && host(&target.name) == function,
-        _ => target.function.as_deref().map(host) == Some(function),
+        TargetKind::Function => target.function.is_none() && function.covers(&target.name),
+        _ => target.function.as_deref().is_some_and(|it| function.covers(it)),
     });
     of_function.min_by_key(|curve| match curve.verdict {
         Verdict::Helps => (0, Reverse(0)),
@@ -132,9 +134,10 @@ fn gain<'a>(curve: &Curve<'a>, ranking: &Ranking<'a>) -> Gain<'a> {
     }
 }
 
-fn line<'a>(profile: &'a Profile, function: &str, gain: Option<&Gain>) -> Option<Line<'a>> {
+fn line<'a>(profile: &'a Profile, function: &Owned, gain: Option<&Gain>) -> Option<Line<'a>> {
     let targets = profile.causal.iter().flat_map(|causal| &causal.targets);
-    let lines = targets.filter(|it| it.kind == TargetKind::Line && it.function.as_deref().map(host) == Some(function));
+    let lines = targets
+        .filter(|it| it.kind == TargetKind::Line && it.function.as_deref().is_some_and(|it| function.covers(it)));
     let line = lines.clone().max_by_key(|it| (gain.is_some_and(|gain| gain.target == it.name), it.cpu_ns))?;
     let share = line.cpu_ns as f64 / lines.map(|it| it.cpu_ns as f64).sum::<f64>().max(1.0);
     Some(Line { name: &line.name, source: line.source.as_deref(), share })
@@ -171,13 +174,13 @@ fn largest<'a>(
     shares.into_iter().take(CALLS).filter(|&(_, share)| share >= WORTH_SAYING).map(call).collect()
 }
 
-fn path<'a>(profile: &'a Profile, name: &str, module: &str) -> Option<Path<'a>> {
-    let functions = profile.paths.as_ref()?.functions().filter(|(it, _)| it.name == module);
+fn path<'a>(profile: &'a Profile, owned: &Owned) -> Option<Path<'a>> {
+    let functions = profile.paths.as_ref()?.functions().filter(|(it, _)| it.name == owned.module);
     let through = functions.flat_map(|(module, function)| {
         let is_inlined =
-            move |&block: &u32| module.frames(&function.blocks[block as usize]).any(|it| *it.function == *name);
+            move |&block: &u32| module.frames(&function.blocks[block as usize]).any(|it| owned.covers(&it.function));
         let paths =
-            function.ran().filter(move |path| host(&function.name) == name || path.blocks.iter().any(is_inlined));
+            function.ran().filter(move |path| owned.covers(&function.name) || path.blocks.iter().any(is_inlined));
         paths.map(move |path| (function.weight(path), Subject { module, function }, path))
     });
     let (weight, subject, path) = through.max_by(|one, other| one.0.total_cmp(&other.0))?;

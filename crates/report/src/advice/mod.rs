@@ -44,7 +44,7 @@ fn written(profile: &Profile, findings: &[Finding]) -> Document {
         document.heading(format!("What to work on (from samples of about {} of CPU time)", duration(cpu_ns)));
     }
     for (rank, finding) in (1..).zip(findings) {
-        let (name, share) = (shortened(finding.function, NAME_WIDTH), percent(finding.cpu_share));
+        let (name, share) = (shortened(&finding.function, NAME_WIDTH), percent(finding.cpu_share));
         let waits = finding.blocked_ns as f64 / (finding.blocked_ns as f64 + finding.cpu_ns as f64);
         let waits = if waits >= 0.01 { format!(", and waits for {} of its time", percent(waits)) } else { "".into() };
         document.line(Tone::Neutral, format!("{rank}. {name}: {share} of the CPU time{waits}"));

@@ -2,13 +2,15 @@
 
 use profile::Profile;
 use profile::causal::TargetKind;
-use profile::names::{host, is_standard};
+use profile::names::{host, is_standard, without_generics};
 use profile::stacks::{Frame, Stack, Stacks, Time};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// A function's time, with that of the library code which it calls.
 #[derive(Default)]
 pub struct Owned<'a> {
+    /// The instances of a generic function that ran, or else the one function.
+    instances: HashSet<&'a str>,
     pub module: &'a str,
     pub time: Time,
     /// By the function at which the stack enters another module.
@@ -18,8 +20,14 @@ pub struct Owned<'a> {
 }
 
 impl<'a> Owned<'a> {
+    /// Whether `function` is this one, an instance of it or one of their closures.
+    pub fn covers(&self, function: &str) -> bool {
+        self.instances.contains(host(function))
+    }
+
     /// Adds a stack of which `frames` are this function's and those below.
     fn add(&mut self, frames: &[&'a Frame], time: Time) {
+        self.instances.insert(host(&frames[0].function));
         self.module = &frames[0].module;
         self.time += time;
         if let Some(call) = frames.iter().find(|frame| frame.module != self.module) {
@@ -37,7 +45,8 @@ fn frames<'a>(stacks: &'a Stacks, stack: &'a Stack) -> Vec<&'a Frame> {
 }
 
 /// Each stack goes to its innermost function that experiments could choose, or else to its innermost one.
-pub fn by_function(profile: &Profile) -> HashMap<&str, Owned<'_>> {
+/// The instances of a generic function count as one, since they have the same lines.
+pub fn by_function(profile: &Profile) -> Vec<(String, Owned<'_>)> {
     let stacks = &profile.stacks;
     let mut as_leaf: HashMap<&str, f64> = HashMap::new();
     for stack in &stacks.stacks {
@@ -52,15 +61,19 @@ pub fn by_function(profile: &Profile) -> HashMap<&str, Owned<'_>> {
     let is_own: HashMap<&str, bool> = functions
         .map(|it| (&*it.name, 2.0 * it.cpu_ns as f64 >= as_leaf.get(&*it.name).copied().unwrap_or(0.0)))
         .collect();
-    let mut owned: HashMap<&str, Owned> = HashMap::new();
+    let mut owned: HashMap<String, Owned> = HashMap::new();
     for stack in &stacks.stacks {
         let frames = frames(stacks, stack);
         let own = frames.iter().rposition(|frame| is_own.get(&*frame.function) == Some(&true));
         if let Some(at) = own.or(frames.len().checked_sub(1)) {
-            owned.entry(host(&frames[at].function)).or_default().add(&frames[at..], stack.time);
+            owned.entry(without_generics(host(&frames[at].function))).or_default().add(&frames[at..], stack.time);
         }
     }
-    owned
+    let name = |merged: String, owned: &Owned| match Vec::from_iter(&owned.instances)[..] {
+        [&only] => only.into(),
+        _ => merged,
+    };
+    owned.into_iter().map(|(merged, owned)| (name(merged, &owned), owned)).collect()
 }
 
 /// The caller and the library function in which threads waited longest, and for how long.
