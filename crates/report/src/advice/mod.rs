@@ -50,8 +50,9 @@ fn written(profile: &Profile, findings: &[Finding]) -> Document {
         document.line(Tone::Neutral, format!("{rank}. {name}: {share} of the CPU time{waits}"));
         evidence(finding).for_each(|(tone, line)| document.line(tone, format!("   {line}")));
     }
+    // The waits of idle workers add up to any amount, so the run itself must have been idle for most of its time.
     let mostly_waits =
-        |&(_, ns): &(_, u64)| ns as f64 > cpu_ns && profile.runs.iter().any(|it| it.wall_ns as f64 > cpu_ns);
+        |&(_, ns): &(_, u64)| ns as f64 > cpu_ns && profile.runs.iter().any(|it| it.wall_ns as f64 > 2.0 * cpu_ns);
     if let Some(((caller, callee), ns)) = owners::longest_wait(&profile.stacks).filter(mostly_waits) {
         let [caller, callee] = [caller, callee].map(|name| shortened(name, NAME_WIDTH));
         let time = duration(ns as f64);
@@ -151,5 +152,26 @@ fn next(profile: &Profile, findings: &[Finding], flags: &[String], output: Optio
     } else {
         let runs = (2 * profile.runs.len()).max(if has_gains { 5 } else { ENOUGH_RUNS });
         ("measure more, if the command can safely be repeated", again(&["--runs", &runs.to_string()]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use profile::Run;
+    use profile::stacks::{Frame, Stack, Stacks, Time};
+
+    #[test]
+    fn a_busy_program_with_idle_workers_is_not_said_to_wait() {
+        let frames = [("main", "app"), ("poll", "libc.so.6")];
+        let frames = frames.map(|(function, module)| Frame { function: function.into(), module: module.into() });
+        let stack = |frames, cpu_ns, blocked_ns| Stack { thread: None, frames, time: Time { cpu_ns, blocked_ns } };
+        let stacks = vec![stack(vec![0], 1000, 0), stack(vec![0, 1], 0, 8000)];
+        let stacks = Stacks { frames: frames.into(), threads: Vec::new(), stacks };
+        let waits = |wall_ns| {
+            let runs = vec![Run { command: Vec::new(), wall_ns, exit_status: Some(0) }];
+            summary(&Profile { runs, stacks: stacks.clone(), ..Profile::default() }, &[], None).contains("waits more")
+        };
+        assert_eq!([1100, 2500].map(waits), [false, true]);
     }
 }
