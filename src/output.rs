@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 /// The flags of every command that records.
 #[derive(clap::Args)]
 pub struct ProfileFlags {
-    /// Store the profile here, replacing the file [default: a new name in this folder]
+    /// Store the profile here, replacing an older one [default: a new name in this folder]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Add to the file that -o names, or to the newest profile in this folder

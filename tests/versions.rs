@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use testkit::{Condition, Desk, repository, succeed};
 
 /// Each sample, a place in its JSON report, and what the version that recorded it gave there.
-const SAMPLES: [(&str, &str, &str); 14] = [
+const SAMPLES: [(&str, &str, &str); 16] = [
     ("1/causal", "/causal/progress/0/kind", r#""latency""#),
     ("1/calls", "/calls/0/count", "10000"),
     ("1/calls", "/calls/0/outliers/0/cause", r#""running""#),
@@ -21,6 +21,8 @@ const SAMPLES: [(&str, &str, &str); 14] = [
     ("2/sampled", "/paths/modules/0/sampling/0/timed/bursts", "179"),
     ("2/sampled", "/paths/modules/0/sampling/0/timed/common_margin", "0.2759507718961143"),
     ("2/sampled", "/paths/functions/0/paths/0/count", "92479411"),
+    ("3/paths", "/runs/0/windowed", "true"),
+    ("3/paths", "/paths/functions/0/blocks/1/first/line", "7"),
 ];
 
 fn sample(name: &str) -> PathBuf {

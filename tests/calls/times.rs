@@ -67,3 +67,13 @@ fn a_hot_function_is_sampled_until_it_turns_slow() {
     let waited = sum(&report, "stall", "blocked_ns") + sum(&report, "stall", "preempted_ns");
     assert!(waited > 200_000_000, "{report}");
 }
+
+#[test]
+fn a_child_that_has_yet_to_be_waited_for_runs_no_more() {
+    let desk = crate::desk(testkit::Condition::AsIs);
+    desk.folder.compile("tests/programs/calls/zombie.c", &[]);
+    let (_, report) = calls(&desk, "-- ./zombie");
+    let components = report["calls_overview"]["components"].as_array().unwrap();
+    let own = components.iter().find(|component| component["name"] == "zombie").unwrap();
+    assert!(own["running_ns"].as_f64().unwrap() < 500.0 * MS, "{own}");
+}

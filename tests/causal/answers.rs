@@ -243,6 +243,23 @@ fn latency_is_what_the_program_itself_measures() {
 }
 
 #[test]
+fn requests_that_never_end_do_not_pass_for_latency() {
+    let desk = Desk::new();
+    desk.folder.compile("tests/programs/causal/requests.c", &[]);
+    for (arguments, why) in
+        [("fn:begin,fn:end -- ./requests 50", "grew"), ("fn:end,fn:begin -- ./requests 999999999", "first")]
+    {
+        let said = desk.causal(&format!("--latency {arguments}"), &[]);
+        assert!(said.stderr.contains("was not measured") && said.stderr.contains(why), "{said:?}");
+    }
+    // One is in flight for half of the time, unless those of earlier runs still count.
+    desk.causal("--latency fn:begin,fn:end --fixed-speedup 0 --runs 4 -- ./requests 0", &[]);
+    let report = desk.json();
+    let point = report["causal"]["progress"].as_array().unwrap().iter().find(|it| it["kind"] == "latency").unwrap();
+    assert!(number(&point["period_ns"]) * number(&point["visits"]) < 2e9, "{point}");
+}
+
+#[test]
 fn a_loop_that_sleeps_until_deadlines_is_known_to_be_paced() {
     let desk = Desk::new();
     desk.folder.compile("tests/programs/truth/paced.c", &[]);

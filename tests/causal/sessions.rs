@@ -82,11 +82,13 @@ fn the_doctor_says_what_a_lack_costs() {
 fn load_from_outside_the_process_tree_is_pointed_out() {
     let desk = Desk::new();
     desk.folder.compile("tests/programs/causal/server.c", &[]);
-    let server = desk.command(["causal", "--", "./server"]).stderr(Stdio::piped()).spawn().unwrap();
-    succeed(Command::new(desk.folder.path().join("server")).arg("client").current_dir(desk.folder.path()));
-    assert!(
-        String::from_utf8(server.wait_with_output().unwrap().stderr).unwrap().contains("The load came from outside")
-    );
-    succeed(&mut desk.command(["causal", "--", "sh", "-c", "./server & ./server client; wait"]));
-    assert_eq!(desk.json()["causal"]["outside_connections"], 0);
+    for kind in ["stream", "datagram"] {
+        let server = desk.command(["causal", "--", "./server", kind]).stderr(Stdio::piped()).spawn().unwrap();
+        succeed(Command::new(desk.folder.path().join("server")).args([kind, "client"]).current_dir(desk.folder.path()));
+        let said = String::from_utf8(server.wait_with_output().unwrap().stderr).unwrap();
+        assert!(said.contains("The load came from outside"), "{kind}: {said}");
+        let script = format!("./server {kind} & ./server {kind} client; wait");
+        succeed(&mut desk.command(["causal", "--", "sh", "-c", &script]));
+        assert_eq!(desk.json()["causal"]["outside_connections"], 0, "{kind}");
+    }
 }

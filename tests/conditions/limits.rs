@@ -41,6 +41,21 @@ fn a_limit_that_is_too_low_is_refused_before_the_program_runs() {
 }
 
 #[test]
+fn a_limit_that_the_program_sets_is_all_its_own() {
+    let bench = Bench::new(Condition::Unprivileged, &[]);
+    for command in ["./steps limited", "./steps data-limited", "sh -c 'ulimit -v 131072; ./steps inherited'"] {
+        bench.all_is_counted(&format!("$whyprof -o out -- {command}"));
+    }
+}
+
+#[test]
+fn a_program_that_goes_without_the_agent_gets_the_limit_as_it_was_set() {
+    let bench = Bench::new(Condition::AsIs, &["-static"]);
+    let said = bench.run(&MODES[2], "$whyprof -o out -- sh -c 'ulimit -v 131072; ./steps inherited'");
+    assert!(said.stdout.starts_with("8 "), "{said:?}");
+}
+
+#[test]
 fn mlockall_locks_only_the_programs_memory() {
     for condition in [Condition::AsIs, Condition::Unprivileged] {
         Bench::new(condition, &[]).all_is_counted("$whyprof -o out -- ./steps locked");

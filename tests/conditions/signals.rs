@@ -29,6 +29,17 @@ fn whatever_ends_the_program_what_was_gathered_is_kept() {
 }
 
 #[test]
+fn sigusr1_is_passed_on_and_the_measurement_goes_on() {
+    let (bench, mode) = (Bench::plain(), &MODES[1]);
+    let (mut whyprof, _) = bench.start(mode, "exec $whyprof -o out -- ./steps wait");
+    kill("USR1", &whyprof.id().to_string());
+    let mut said = [0; 5];
+    whyprof.stdout.as_mut().unwrap().read_exact(&mut said).unwrap();
+    assert_eq!((&said, whyprof.wait().unwrap().code()), (b"told\n", Some(0)));
+    bench.assert_holds(mode, "out", 1000);
+}
+
+#[test]
 fn an_interruption_after_the_window_starts_no_further_run() {
     for mode in ["run", "causal"] {
         let desk = testkit::Desk::new(env!("CARGO_BIN_EXE_whyprof"), testkit::Condition::AsIs);

@@ -103,3 +103,13 @@ fn a_diff_sets_stacks_and_comparisons_side_by_side() {
     assert!(times["rows"][0]["name"] == "b" && times["rows"][0]["after"]["value"].as_f64() > Some(2e8), "{times}");
     assert!(whyprof(&desk, "diff quick slow --format markdown").stdout.contains("Median wall time of commands"));
 }
+
+#[test]
+fn a_stripped_copy_is_the_same_build_and_takes_no_names_away() {
+    let desk = recorded("gcc", &[]);
+    shell(&desk, "strip -o bare weights");
+    whyprof(&desk, "paths -o q -- ./bare 10000");
+    assert!(table(&desk, "q p", "instructions")["overlap"].as_f64().unwrap() > 0.99);
+    whyprof(&desk, "merge q p -o sum");
+    assert_eq!(entries(&desk, "sum"), [20000]);
+}

@@ -83,3 +83,23 @@ fn bolt_gets_counts_that_conserve_flow() {
         assert!(log.contains("call graph flow conservation gap 0.00%"), "{log}");
     }
 }
+
+#[test]
+fn the_printed_bolt_command_works_on_a_plain_build() {
+    require(&["bolt-22"]);
+    let desk = crate::recorded("gcc", &[]);
+    let said = whyprof(&desk, "export p --to bolt -o out");
+    assert!(said.stderr.contains("--emit-relocs"), "{said:?}");
+    bolt(&desk, &said, "");
+    assert_eq!(shell(&desk, "./weights.bolted 100"), "done\n");
+}
+
+#[test]
+fn a_window_is_not_taken_for_the_whole_run() {
+    let desk = crate::recorded("gcc", &[]);
+    assert!(whyprof(&desk, "export p --to llvm-sample -o out").stderr.contains("-accurate"));
+    shell(&desk, "echo 'sleep 1; ./weights 100' >later");
+    assert!(whyprof(&desk, "paths --delay 1ms -o q -- sh later").stderr.contains("a part of the run"));
+    let said = whyprof(&desk, "export q --binary weights --to llvm-sample -o out").stderr;
+    assert!(said.contains("a part of a run") && !said.contains("-accurate"), "{said}");
+}

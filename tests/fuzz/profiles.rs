@@ -18,8 +18,8 @@ fn content(path: &Path) -> Value {
 }
 
 fn write_packed(path: &Path, packed: &[u8]) {
-    std::fs::write(path, [b"WHYPROF\0\x02\0\0\0", &crc32fast::hash(packed).to_le_bytes()[..], packed].concat())
-        .unwrap();
+    let checksum = crc32fast::hash(packed).wrapping_add(3).to_le_bytes();
+    std::fs::write(path, [b"WHYPROF\0\x03\0\0\0", &checksum[..], packed].concat()).unwrap();
 }
 
 fn write(path: &Path, content: &Value) {
@@ -94,8 +94,10 @@ fn altered_paths_go_through_the_exports_that_read_the_binary() {
 
 #[test]
 fn altered_packed_paths_are_refused_or_go_through_everything() {
-    let (folder, original) = (Folder::default(), repository("tests/profiles/2/paths.whyprof"));
-    let (path, untouched, mut opened) = (folder.path().join("altered"), read(&original).unwrap(), 0);
+    let (folder, untouched) = (Folder::default(), read(&repository("tests/profiles/2/paths.whyprof")).unwrap());
+    let (original, _) =
+        profile::file::Destination::new(None, false, folder.path(), "x").unwrap().save(&untouched).unwrap();
+    let (path, mut opened) = (folder.path().join("altered"), 0);
     let whole = std::fs::read(&original).unwrap().split_off(16);
     let mut json = flate2::bufread::DeflateDecoder::new(&whole[..]);
     std::io::copy(&mut json, &mut std::io::sink()).unwrap();

@@ -80,12 +80,27 @@ fn a_function_that_is_not_understood_runs_as_it_is_and_is_listed() {
     let desk = desk();
     let program = desk.folder.compile("tests/programs/paths/odd.c", &[]);
     let section = profile(&desk, &[], &[program.to_str().unwrap()]);
-    assert_eq!(function(&section, "both")["entries"], 100);
+    assert_eq!(function(&section, "all")["entries"], 100);
     let skipped = list(&section["modules"][0]["skipped"]);
-    for (name, reason) in [("holds_data", "holds data"), ("counts_down", "cannot be moved")] {
+    for (name, reason) in
+        [("holds_data", "holds data"), ("counts_down", "cannot be moved"), ("may_fault", "where its own code")]
+    {
         let is_it = |it: &Value| it["name"] == name && it["reason"].as_str().unwrap().contains(reason);
         assert!(skipped.iter().any(is_it), "{skipped:?}");
     }
+}
+
+#[test]
+fn a_way_is_named_by_the_line_that_it_leads_to_and_a_loop_by_its_test() {
+    const CASES: &str = "tests/programs/paths/cases.c";
+    let desk = desk();
+    let program = desk.folder.compile(CASES, &[]);
+    profile(&desk, &["--function", "choose", "--function", "nest"], &[program.to_str().unwrap()]);
+    let report = desk.run("report last.whyprof", &[]).stdout;
+    let line = |mark| testkit::marked_line(CASES, mark);
+    assert!(["TIMES", "MINUS"].iter().all(|mark| report.contains(&format!("switches to {}", line(mark)))), "{report}");
+    let loops = report.split_once("Trips each time").unwrap().1;
+    assert!(loops.lines().skip(1).zip(["INNER", "OUTER"]).all(|(row, mark)| row.ends_with(&line(mark))), "{report}");
 }
 
 #[test]

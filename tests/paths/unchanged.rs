@@ -1,7 +1,7 @@
 //! The program behaves as it does alone.
 
-use crate::{desk, function, number, paths, profile, section};
-use testkit::{Condition, Desk, awkward, repository, require};
+use crate::{desk, function, paths, profile};
+use testkit::{Condition, Desk, Said, awkward, repository, require};
 
 #[test]
 fn awkward_programs_pass_with_every_module_cloned() {
@@ -90,14 +90,9 @@ fn a_rust_backtrace_names_the_callers() {
 fn without_address_space_the_program_runs_unprofiled() {
     let desk = desk();
     desk.folder.compile(crate::SHAPES, &[]);
-    let said = paths(
-        &desk,
-        "--module shapes --module dash -o last.whyprof -- sh -c"
-            .split(' ')
-            .chain(["./shapes; ulimit -v 4000000; ./shapes"]),
-    );
+    let script = r#"ulimit -v 4000000; ./shapes; "$WHYPROF" paths -o last.whyprof -- ./shapes"#;
+    let said = Said::from(desk.shell(script).env("XDG_CACHE_HOME", desk.folder.path()).output().unwrap());
     let lines: Vec<&str> = said.stdout.lines().collect();
-    assert!(said.status == Some(0) && lines.len() == 2 && lines[0] == lines[1], "{said:?}");
+    assert!(lines.len() == 2 && lines[0] == lines[1], "{said:?}");
     assert!(said.stderr.contains("ulimit -v"), "{}", said.stderr);
-    assert_eq!(number(&function(&section(&desk), "main")["entries"]), 1);
 }

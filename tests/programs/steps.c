@@ -77,10 +77,33 @@ static void locked(void) {
   CHECK(status_kib("VmLck:") < 8000 && status_kib("VmRSS:") < 40000);
 }
 
-// Whether the code around `address` is mapped from its file, and holds what that does. The jump that keeps
-// `mlockall` from the agent stays.
+static const rlim_t LIMIT = 128 << 20;
+
+// Has all the room that the limit on `resource` gives, and no more.
+static void within_limit(int resource) {
+  struct rlimit limit;
+  CHECK(!getrlimit(resource, &limit) && limit.rlim_cur == LIMIT && limit.rlim_max == LIMIT);
+  threads(8, step_and_wait);
+  void *most = malloc(LIMIT / 4 * 3);
+  CHECK(most && (resource == RLIMIT_DATA || !malloc(LIMIT / 2)));
+  free(most);
+  CHECK(setrlimit(resource, &(struct rlimit){2 * LIMIT, LIMIT}));
+  CHECK(!geteuid() || setrlimit(resource, &(struct rlimit){LIMIT, 2 * LIMIT}));
+}
+
+static void limited(int resource) {
+  CHECK(!setrlimit(resource, &(struct rlimit){LIMIT, LIMIT}));
+  within_limit(resource);
+}
+
+// Whether `code` leads to `mlockall` or `prlimit64`, whose hooks stay. Their numbers are loaded first.
+static int is_lasting_hook(const char *code) {
+  return memmem(code - 16, 24, "\xb8\x97\0\0\0", 5) || memmem(code - 16, 24, "\xb8\x2e\1\0\0", 5);
+}
+
+// Whether the code around `address` is mapped from its file, and holds what that does.
 static int is_as_in_file(void *address) {
-  char line[512], path[400], *start, *end, *lock_all = dlsym(RTLD_DEFAULT, "mlockall");
+  char line[512], path[400], *start, *end;
   long offset, found = 0, changed = 0;
   FILE *maps = fopen("/proc/self/maps", "r");
   while (fgets(line, sizeof line, maps))
@@ -89,7 +112,7 @@ static int is_as_in_file(void *address) {
       int file = open(path, O_RDONLY);
       char *stored = mmap(NULL, end - start, PROT_READ, MAP_PRIVATE, file, offset);
       for (long at = 0; stored != MAP_FAILED && at < end - start; at++)
-        changed += stored[at] != start[at] && labs(start + at - lock_all) > 16;
+        changed += stored[at] != start[at] && !is_lasting_hook(stored + at);
       found = stored != MAP_FAILED;
       munmap(stored, end - start), close(file);
     }
@@ -113,17 +136,23 @@ static void server(void) {
   threads(2, step_once), children(2);
 }
 
+static void acknowledge(int number) { CHECK(write(1, "told\n", 5) == 5 && number); }
+
 int main(int count, char **words) {
   const char *how = words[1];
   long times = count > 2 ? atol(words[2]) : 1000;
   steps = mmap(NULL, sizeof *steps, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   alarm(90);
+  signal(SIGUSR1, acknowledge);
   if (!strcmp(how, "daemon")) CHECK(!daemon(1, 1)), alarm(90), usleep(300000);
   burn();
   if (!strcmp(how, "threads")) threads(times, step_and_wait);
   else if (!strcmp(how, "short")) for (long i = 0; i < times; i += 4) threads(4, step_once);
   else if (!strcmp(how, "children")) children(times);
   else if (!strcmp(how, "locked")) locked();
+  else if (!strcmp(how, "limited")) limited(RLIMIT_AS);
+  else if (!strcmp(how, "data-limited")) limited(RLIMIT_DATA);
+  else if (!strcmp(how, "inherited")) within_limit(RLIMIT_AS);
   else if (!strcmp(how, "server")) server();
   else for (long i = 0; i < times; i++) step();
   printf("%ld %d\n", (long)*steps, getpid()), fflush(stdout);

@@ -2,7 +2,7 @@
 
 use crate::causal::{signal, waits};
 use crate::link::Link;
-use crate::process::{confinement, exec, footprint, modules, retirement};
+use crate::process::{confinement, exec, footprint, limits, modules, retirement};
 use crate::thread::Thread;
 use crate::x86_64::numbers::{CLONE, CLONE3, FORK};
 use crate::{sys, x86_64};
@@ -70,6 +70,7 @@ pub fn syscall(call: &Call) -> Option<isize> {
     match role {
         Role::LockAll => return Some(footprint::lock_all(link, call)),
         Role::UnlockAll => footprint::unlock_all(),
+        Role::Limit => return limits::stand_in(call, Thread::existing().is_some_and(|thread| thread.lent.get())),
         _ => {}
     }
     let thread = Thread::current(link)?;

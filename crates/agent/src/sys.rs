@@ -66,12 +66,18 @@ pub fn id(number: usize) -> u32 {
     unsafe { call(number, []) as u32 }
 }
 
-/// The process's limit on a `resource`.
-pub fn limit(resource: usize) -> usize {
+/// The process's soft and hard limit on a `resource`.
+pub fn limits(resource: usize) -> [usize; 2] {
     let mut limits = [usize::MAX; 2];
     // SAFETY: the limits outlive the call.
-    unsafe { call(GETRLIMIT, [resource, limits.as_mut_ptr() as usize]) };
-    limits[0]
+    unsafe { call(PRLIMIT, [0, resource, 0, limits.as_mut_ptr() as usize]) };
+    limits
+}
+
+/// Changes them.
+pub fn set_limits(resource: usize, limits: [usize; 2]) -> isize {
+    // SAFETY: the limits outlive the call.
+    unsafe { call(PRLIMIT, [0, resource, limits.as_ptr() as usize]) }
 }
 
 /// Maps private, zeroed, writable memory: exactly `at`, or anywhere if that is zero. Nothing is replaced.

@@ -2,7 +2,7 @@
 
 use crate::causal::Causal;
 use crate::link::Link;
-use crate::process::{footprint, retirement};
+use crate::process::{footprint, limits, retirement};
 use crate::x86_64::locals;
 use crate::x86_64::numbers::{GETTID, MADVISE, SHMDT};
 use crate::{paths, sys};
@@ -138,7 +138,7 @@ impl Thread {
     fn claim(link: Link) -> Option<&'static Self> {
         // Only visits are counted in a causal run, and nobody asks whose they are.
         let may_mix = link.sampling()
-            || footprint::limit().is_some()
+            || limits::ceiling().is_some()
             || all().nth(layout::channel::SEPARATE_THREADS - 1).is_some();
         let is_free = |thread: &Self| !thread.in_use.load(Relaxed) && (may_mix || thread.counters.get() == 0);
         if let Some(free) = all().find(|thread| is_free(thread) && !thread.in_use.swap(true, Acquire)) {

@@ -30,6 +30,11 @@ impl Elf {
         Some(self.sections().section_by_name(LE, name.as_bytes())?.1)
     }
 
+    /// Whether it was linked with `--emit-relocs`.
+    pub fn keeps_relocations(&self) -> bool {
+        self.section_header(".rela.text").is_some()
+    }
+
     /// The address and bytes of a section that is never compressed, unless it is absent or empty.
     pub(crate) fn section(&self, name: &str) -> Option<(u64, &[u8])> {
         let header = self.section_header(name)?;

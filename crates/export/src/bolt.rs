@@ -42,12 +42,16 @@ fn make(request: &Request) -> Result<Export, Error> {
     }
     let (binary, data) = (word(subject.elf.path()), word(&request.output.with_added_extension("fdata")));
     let bolted = word(&subject.elf.path().with_added_extension("bolted"));
-    let passes = "-reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions -split-all-cold";
+    let moves = subject.elf.keeps_relocations();
+    let whole_functions = if moves { " -reorder-functions=cdsort -split-functions -split-all-cold" } else { "" };
     let commands = vec![
         format!("perf2bolt {binary} --pa -p {} -o {data}", word(request.output)),
-        format!("llvm-bolt {binary} -data {data} -o {bolted} {passes}"),
+        format!("llvm-bolt {binary} -data {data} -o {bolted} -reorder-blocks=ext-tsp{whole_functions}"),
     ];
-    Ok(subject.export(records.0.into(), commands))
+    let mut export = subject.export(records.0.into(), commands);
+    let remedy = "BOLT can only reorder code within each function. To gain more, link with -Wl,--emit-relocs.";
+    export.notes.extend((!moves).then(|| remedy.into()));
+    Ok(export)
 }
 
 fn add<K: Ord>(totals: &mut BTreeMap<K, u64>, key: K, count: u64) {

@@ -14,6 +14,8 @@ pub struct Subject<'a> {
     pub module: &'a Module,
     pub elf: Arc<Elf>,
     pub symbols: Symbols,
+    /// Whether only a part of some run was measured.
+    is_partial: bool,
 }
 
 /// A function's counts, with its instructions.
@@ -64,7 +66,8 @@ impl<'a> Subject<'a> {
             return Err(Error::Lacks("path that ran in this module", "paths"));
         }
         let elf = Arc::new(elf);
-        Ok(Self { module, symbols: Symbols::new(elf.clone()), elf })
+        let is_partial = request.profile.runs.iter().any(profile::Run::is_partial);
+        Ok(Self { module, symbols: Symbols::new(elf.clone()), elf, is_partial })
     }
 
     /// Each function that the profile lists.
@@ -89,7 +92,10 @@ impl<'a> Subject<'a> {
     pub fn is_complete(&self) -> bool {
         // Code without debug information, such as the C runtime's, is not what is being compiled.
         let mut skipped = self.module.skipped.iter().map(|it| self.symbols.origins(FileAddress(it.address)));
-        !self.module.is_sampled() && !self.was_chosen_by_name() && skipped.all(|origins| origins.is_empty())
+        !self.is_partial
+            && !self.module.is_sampled()
+            && !self.was_chosen_by_name()
+            && skipped.all(|origins| origins.is_empty())
     }
 
     /// The export of `bytes`, with notes on what the counts leave out.
@@ -98,6 +104,9 @@ impl<'a> Subject<'a> {
         if !self.module.skipped.is_empty() {
             let skipped = self.module.skipped.len();
             notes.push(format!("Functions that were not instrumented, and so are left out: {skipped}."));
+        }
+        if self.is_partial {
+            notes.push("Only a part of a run was measured, so code that ran outside it has a count of zero.".into());
         }
         Export { bytes, commands, notes, binary: Some(self.elf.path().into()) }
     }

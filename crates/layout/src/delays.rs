@@ -98,8 +98,6 @@ pub struct Ledger {
     pub spinner_ns: Tally,
     /// How often threads slept until a deadline, and not for a fixed time.
     pub deadlines: Tally,
-    /// Connections that were accepted, less those that were made. More than none came from outside.
-    pub accepted: Tally,
     /// Per core, the time that threads removed while they held it.
     pub core_ns: [Tally; 1024],
     /// Counts threads.

@@ -16,6 +16,7 @@ pub mod island;
 pub mod latency;
 pub mod pacing;
 pub mod paths;
+pub mod ports;
 mod real;
 pub mod samples;
 mod segments;

@@ -6,8 +6,9 @@ use crate::heap::Span;
 use crate::samples::Ring;
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-/// The environment variable that leads the agent to the segments: `PUBLISHED_ID,SHARED_ID[,DESCRIPTOR]`.
-/// The descriptor held the agent's image, and is closed. The variable is the environment's last, after `LD_PRELOAD`.
+/// The environment variable that leads the agent to the segments: `PUBLISHED_ID,SHARED_ID[,DESCRIPTOR,LIMITS]`.
+/// The descriptor held the agent's image, and is closed. The limits are those on memory, as the last program knew them.
+/// The variable is the environment's last, after `LD_PRELOAD`.
 pub const AGENT_VARIABLE: &str = "WHYPROF_AGENT=";
 
 /// How many progress points a program may have.
@@ -114,6 +115,8 @@ pub struct Shared {
     pub samples: Ring,
     /// Where calls through pointers led.
     pub targets: crate::targets::Targets,
+    /// Who the process tree talks to.
+    pub ports: crate::ports::Ports,
 }
 
 /// A thread's counter memory in a causal run: its visits to each progress point, which add to those in [`Shared`].

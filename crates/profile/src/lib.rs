@@ -53,6 +53,16 @@ pub struct Run {
     pub wall_ns: u64,
     /// As a shell gives it: 128+N after signal N. There is none if the program outlived the measurement.
     pub exit_status: Option<u8>,
+    /// Whether a window left out its start or its end.
+    #[serde(default)]
+    pub windowed: bool,
+}
+
+impl Run {
+    /// Whether code may have run that was not measured.
+    pub fn is_partial(&self) -> bool {
+        self.windowed || self.exit_status.is_none()
+    }
 }
 
 impl Profile {

@@ -11,12 +11,10 @@ impl Input {
         Self(seek(stdin(), SeekFrom::Current(0)).ok())
     }
 
-    pub fn rewind(&self) {
+    /// Returns a note for the user if what one run reads is gone for the next.
+    pub fn rewind(&self) -> Option<String> {
         let _ = self.0.map(|start| seek(stdin(), SeekFrom::Start(start)));
-    }
-
-    /// Whether what one run reads is gone for the next.
-    pub fn is_pipe(&self) -> bool {
-        fstat(stdin()).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Fifo)
+        let is_pipe = fstat(stdin()).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Fifo);
+        is_pipe.then(|| "Standard input is a pipe, so only the first run got what it read. Use < FILE.".into())
     }
 }

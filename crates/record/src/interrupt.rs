@@ -1,11 +1,15 @@
 //! Ctrl-C and its kin end a measurement without ending whyprof, so that what was gathered is kept.
 
 use crate::sys::signals;
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::SeqCst};
 
 static INTERRUPTED: AtomicI32 = AtomicI32::new(0);
 static TYPED: AtomicBool = AtomicBool::new(false);
-static UNSHARED: AtomicI32 = AtomicI32::new(0);
+/// A bit for each signal that has yet to be passed on.
+static UNSHARED: AtomicU32 = AtomicU32::new(0);
+
+/// These only tell a program something, such as to reopen its log.
+const FOR_THE_PROGRAM: [i32; 2] = [libc::SIGUSR1, libc::SIGUSR2];
 
 /// Starts to catch SIGINT, SIGQUIT, SIGTERM and SIGHUP. They interrupt blocking system calls.
 /// One that whyprof was told to ignore (by `nohup`, say) stays ignored, for the program too.
@@ -15,15 +19,23 @@ pub fn watch() {
     }
 }
 
+/// Also catches SIGUSR1 and SIGUSR2, which are only to be passed on.
+pub fn watch_for_program() {
+    watch();
+    FOR_THE_PROGRAM.into_iter().for_each(|signal| signals::catch_unless_ignored(signal, note));
+}
+
 fn note(signal: i32, from_terminal: bool) {
-    INTERRUPTED.store(signal, SeqCst);
-    TYPED.store(from_terminal, SeqCst);
+    if !FOR_THE_PROGRAM.contains(&signal) {
+        INTERRUPTED.store(signal, SeqCst);
+        TYPED.store(from_terminal, SeqCst);
+    }
     if !from_terminal {
-        UNSHARED.store(signal, SeqCst);
+        UNSHARED.fetch_or(1 << signal, SeqCst);
     }
 }
 
-/// Whether one of those signals has come.
+/// Whether a signal has come that ends the measurement.
 pub fn requested() -> bool {
     exit_status().is_some()
 }
@@ -36,7 +48,8 @@ pub fn exit_status() -> Option<u8> {
 /// A signal that was sent to whyprof with `kill` and has yet to be passed on to the program.
 /// The terminal signals the whole process group, so what it sends is never returned.
 pub fn take_unshared() -> Option<i32> {
-    Some(UNSHARED.swap(0, SeqCst)).filter(|&signal| signal != 0)
+    let before = UNSHARED.try_update(SeqCst, SeqCst, |bits| Some(bits & bits.checked_sub(1)?));
+    before.ok().map(|bits| bits.trailing_zeros() as i32)
 }
 
 /// If whyprof is about to exit with `status` because Ctrl-C was typed, it dies of that signal instead.

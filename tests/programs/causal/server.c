@@ -1,23 +1,44 @@
-// Serves one connection on a socket in the current folder. With an argument, it is the client, for a second.
+// server stream|datagram [client]: serves one client on loopback, at a port that it leaves in a file. The client asks
+// for a second. The server has a connection of its own to somewhere else, as to a database.
 #include "../truth/truth.h"
+#include <netinet/in.h>
 #include <sys/socket.h>
-#include <sys/un.h>
+
+#define CHECK(holds) ((holds) ? (void)0 : abort())
+
+static struct sockaddr_in address;
+static socklen_t length = sizeof address;
+static struct sockaddr *const any = (struct sockaddr *)&address;
+
+static int bound(int kind) {
+  int end = socket(AF_INET, kind, 0);
+  address = (struct sockaddr_in){AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+  CHECK(!bind(end, any, length) && !getsockname(end, any, &length));
+  return end;
+}
+
+static int ask(int kind) {
+  FILE *file;
+  while (!(file = fopen("address", "r"))) usleep(10000);
+  int end = socket(AF_INET, kind, 0);
+  CHECK(fread(any, length, 1, file) && !unlink("address") && !connect(end, any, length));
+  char byte = 1;
+  for (double last = now() + 1; now() < last;) CHECK(write(end, &byte, 1) == 1 && read(end, &byte, 1) == 1);
+  return write(end, "", 1) != 1;
+}
 
 int main(int count, char **words) {
-  struct sockaddr_un address = {AF_UNIX, "socket"};
-  int end = socket(AF_UNIX, SOCK_STREAM, 0);
-  char byte = 0;
+  int kind = *words[1] == 's' ? SOCK_STREAM : SOCK_DGRAM;
   alarm(60);
-  if (count > 1) {
-    while (connect(end, (struct sockaddr *)&address, sizeof address)) usleep(10000);
-    for (double last = now() + 1; now() < last;)
-      if (write(end, &byte, 1) != 1 || read(end, &byte, 1) != 1) abort();
-    return 0;
-  }
-  if (bind(end, (struct sockaddr *)&address, sizeof address) || listen(end, 1)) abort();
-  for (int client = accept(end, NULL, NULL); read(client, &byte, 1) == 1; operation_done()) {
+  if (count > 2) return ask(kind);
+  CHECK(!listen(bound(SOCK_STREAM), 1) && !connect(socket(AF_INET, SOCK_STREAM, 0), any, length));
+  int end = bound(kind);
+  CHECK(kind == SOCK_DGRAM || !listen(end, 1));
+  FILE *file = fopen("draft", "w");
+  CHECK(fwrite(any, length, 1, file) && !fclose(file) && !rename("draft", "address"));
+  if (kind == SOCK_STREAM) end = accept(end, NULL, NULL);
+  for (char byte; recvfrom(end, &byte, 1, 0, any, &length) == 1 && byte; operation_done()) {
     SPIN(100000);
-    if (write(client, &byte, 1) != 1) abort();
+    CHECK(sendto(end, &byte, 1, 0, length ? any : NULL, length) == 1);
   }
-  return unlink(address.sun_path);
 }

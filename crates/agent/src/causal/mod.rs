@@ -2,6 +2,7 @@
 
 pub mod coz;
 mod pace;
+mod peers;
 mod sample;
 pub(crate) mod signal;
 mod virtual_clock;

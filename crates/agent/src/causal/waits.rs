@@ -38,6 +38,8 @@ pub struct History {
     walked_ns: Cell<u64>,
     /// The program has said that the thread is waiting, so it need not pause.
     pub declared: Cell<bool>,
+    /// How many the thread has received.
+    datagrams: Cell<u32>,
 }
 
 impl History {
@@ -99,12 +101,7 @@ pub fn around(link: Link, thread: &Thread, call: &Call, kind: Blocking) -> Optio
         }
         result
     });
-    let accepted = &link.shared.ledger.accepted.0;
-    match (call.number, result) {
-        (number::ACCEPT | number::ACCEPT4, 0..) => accepted.fetch_add(1, Relaxed),
-        (number::CONNECT, 0 | sys::EINPROGRESS) => accepted.fetch_sub(1, Relaxed),
-        _ => 0,
-    };
+    super::peers::note(link, call, result, &thread.causal.waits.datagrams);
     Some(result)
 }
 

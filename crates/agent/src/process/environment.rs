@@ -3,13 +3,14 @@
 //! They are always the last two: `LD_PRELOAD`, which overrides an earlier one and repeats its libraries after the
 //! agent, and [`AGENT_VARIABLE`].
 
+use super::limits::Wanted;
 use crate::sys::Writer;
 use core::ffi::{CStr, c_char};
 use layout::AGENT_VARIABLE;
 
 const PRELOAD: &[u8] = b"LD_PRELOAD=";
 /// Room for either variable, apart from the libraries that were preloaded already.
-const VARIABLE_BYTES: usize = 128;
+const VARIABLE_BYTES: usize = 256;
 
 /// A null-terminated array of C strings.
 #[derive(Clone, Copy)]
@@ -19,6 +20,7 @@ pub struct Environment(&'static [*const c_char]);
 pub struct Directions {
     pub segments: [usize; 2],
     pub descriptor: Option<usize>,
+    pub limits: Option<Wanted>,
 }
 
 impl Environment {
@@ -41,7 +43,9 @@ impl Environment {
     pub fn directions(self) -> Option<Directions> {
         let number = |digits: &[u8]| digits.iter().fold(0, |number, digit| number * 10 + usize::from(digit & 15));
         let mut numbers = self.last(AGENT_VARIABLE.as_bytes())?.split(|&byte| byte == b',').map(number);
-        Some(Directions { segments: [numbers.next()?, numbers.next()?], descriptor: numbers.next() })
+        let (segments, descriptor) = ([numbers.next()?, numbers.next()?], numbers.next());
+        let mut pair = || Some([numbers.next()?, numbers.next()?]);
+        Some(Directions { segments, descriptor, limits: pair().zip(pair()).map(Into::into) })
     }
 
     /// The path that `execve` was given.
@@ -89,13 +93,21 @@ impl Environment {
     }
 
     /// Builds this environment plus the two variables at the start of `room`, which is aligned for pointers.
-    pub fn extend(self, room: &mut [u8], agent: &CStr, segments: [usize; 2], descriptor: usize) -> Option<()> {
+    pub fn extend(
+        self,
+        room: &mut [u8],
+        agent: &CStr,
+        segments: [usize; 2],
+        descriptor: usize,
+        limits: Wanted,
+    ) -> Option<()> {
         let (array, strings) = room.split_at_mut_checked((self.0.len() + 3) * size_of::<usize>())?;
         let (ours, preload) = strings.split_at_mut_checked(VARIABLE_BYTES)?;
         let preload = Writer::new(preload).bytes(PRELOAD).bytes(agent.to_bytes()).bytes(b":");
         let preload = preload.bytes(self.last(PRELOAD).unwrap_or_default()).finish();
-        let ours = Writer::new(ours).bytes(AGENT_VARIABLE.as_bytes()).number(segments[0]).bytes(b",");
-        let ours = ours.number(segments[1]).bytes(b",").number(descriptor).finish();
+        let ours = Writer::new(ours).bytes(AGENT_VARIABLE.as_bytes()).number(segments[0]);
+        let numbers = [segments[1], descriptor].into_iter().chain(limits.into_iter().flatten());
+        let ours = numbers.fold(ours, |ours, number| ours.bytes(b",").number(number)).finish();
         let entries = self.0.iter().copied().chain([preload.as_ptr(), ours.as_ptr(), core::ptr::null()]);
         for (place, entry) in array.as_chunks_mut().0.iter_mut().zip(entries) {
             *place = (entry as usize).to_ne_bytes();

@@ -4,6 +4,7 @@
 //! there even if `record` dies on the way.
 
 use super::environment::Environment;
+use super::limits;
 use crate::intercept::Call;
 use crate::link::Link;
 use crate::sys::{self, Descriptor, Writer};
@@ -17,9 +18,24 @@ use layout::channel::Question;
 pub fn with_agent(link: Link, thread: &Thread, call: &Call, at: bool) -> Option<isize> {
     let [folder, path] =
         if at { [call.arguments[0], call.arguments[1]] } else { [sys::CURRENT_FOLDER, call.arguments[0]] };
-    let environment_at = if at { 3 } else { 2 };
     let located = Descriptor::locate(folder, path);
     let file = located.as_ref().map(|file| file.0).or(at.then_some(folder))?;
+    let result = hand_on(link, thread, call, if at { 3 } else { 2 }, file, located);
+    if result.is_none() {
+        limits::surrender(limits::wanted());
+    }
+    result
+}
+
+/// Starts the program in `file`, which the agent may have `located`.
+fn hand_on(
+    link: Link,
+    thread: &Thread,
+    call: &Call,
+    environment_at: usize,
+    file: usize,
+    located: Option<Descriptor>,
+) -> Option<isize> {
     // SAFETY: the program passes this to the kernel as an environment.
     let environment = unsafe { Environment::new(call.arguments[environment_at] as _) };
     // In the first case another whyprof is starting the program.
@@ -38,7 +54,7 @@ pub fn with_agent(link: Link, thread: &Thread, call: &Call, at: bool) -> Option<
 
     let room = thread.scratch(environment.extended_bytes())?;
     // SAFETY: the scratch memory is this thread's, and nothing else refers to it.
-    environment.extend(unsafe { &mut *room }, name, link.ids(), image.0)?;
+    environment.extend(unsafe { &mut *room }, name, link.ids(), image.0, limits::wanted())?;
     let mut extended = *call;
     extended.arguments[environment_at] = room.addr();
     Some(extended.make()).filter(|&failure| failure != sys::E2BIG)
@@ -49,12 +65,13 @@ fn can_take_agent(link: Link) -> bool {
     sys::id(GETUID) == sys::id(GETEUID)
         && sys::id(GETGID) == sys::id(GETEGID)
         && sys::segment_bytes(link.ids()[1]) == Some(size_of::<layout::Shared>())
+        && limits::has_room_for(link.mappings()[0].len())
 }
 
 fn memory_file(bytes: &[u8]) -> Option<Descriptor> {
     const FILE_SIZE: usize = 1;
     // A write beyond this limit would end the program with `SIGXFSZ`.
-    (bytes.len() <= sys::limit(FILE_SIZE)).then_some(())?;
+    (bytes.len() <= sys::limits(FILE_SIZE)[0]).then_some(())?;
     // SAFETY: the name and the bytes outlive the calls.
     unsafe {
         let file = Descriptor(sys::checked(sys::call(MEMFD_CREATE, [c"whyprof-agent".as_ptr() as usize])).ok()?);

@@ -1,6 +1,7 @@
 //! Keeps the agent's large mappings, of which few pages are ever touched, from weighing on the program: `mlockall`
 //! passes them by, and they leave it most of its `ulimit -v`.
 
+use super::{limits, modules};
 use crate::intercept::Call;
 use crate::link::Link;
 use crate::sys::{self, Descriptor};
@@ -30,22 +31,34 @@ unsafe extern "C" {
     static _end: u8;
 }
 
-/// The limit on the process's address space, if there is one.
-pub fn limit() -> Option<usize> {
-    const ADDRESS_SPACE: usize = 9;
-    Some(sys::limit(ADDRESS_SPACE)).filter(|&limit| limit != usize::MAX)
+/// The address space that threads have taken. Most of it counts as data too.
+pub fn taken() -> usize {
+    TAKEN.load(Relaxed)
 }
 
-/// Has `map` make a mapping of `bytes` for a thread, unless all such would take more than half of the [`limit`].
+/// All the address space that the agent has.
+pub fn mapped() -> usize {
+    let fixed = Link::for_counting().into_iter().flat_map(Link::mappings).chain([image()]);
+    taken() + fixed.chain(modules::all().map(|(loaded, _)| loaded.island())).map(|it| it.len()).sum::<usize>()
+}
+
+/// Has `map` make a mapping of `bytes` for a thread, unless all such would take more than half of the
+/// [ceiling](limits::ceiling).
 pub fn take(bytes: usize, map: impl FnOnce() -> Result<usize, isize>) -> Result<usize, isize> {
     let taken = TAKEN.fetch_add(bytes, Relaxed) + bytes;
-    let mapped = if limit().is_some_and(|limit| taken > limit / 2) { Err(sys::ENOMEM) } else { unlocked(bytes, map) };
+    let mapped = if limits::ceiling().is_some_and(|ceiling| taken > ceiling / 2) {
+        Err(sys::ENOMEM)
+    } else {
+        limits::adjust(None);
+        unlocked(bytes, map)
+    };
     mapped.inspect_err(|_| give_back(bytes))
 }
 
 /// Follows the unmapping of what was [taken](take).
 pub fn give_back(bytes: usize) {
     TAKEN.fetch_sub(bytes, Relaxed);
+    limits::adjust(None);
 }
 
 fn future_flags() -> Option<usize> {
@@ -101,7 +114,7 @@ pub fn lock_lazily(call: &Call) -> Option<isize> {
 /// Whether the kernel would refuse to lock the program's own mappings. It then changes nothing, so neither may the agent.
 fn is_beyond_limit(link: Link) -> bool {
     const LOCKED_MEMORY: usize = 8;
-    let (limit, mut bytes) = (sys::limit(LOCKED_MEMORY), 0);
+    let (limit, mut bytes) = (sys::limits(LOCKED_MEMORY)[0], 0);
     Descriptor::read(MAPS).inspect(|maps| each_own_range(link, maps, |range| bytes += range.len()));
     // Only a privileged process can lock more.
     let is_privileged = || {
@@ -151,9 +164,12 @@ fn lock_current(link: Link, maps: &Descriptor, flags: usize) -> isize {
     }
 }
 
+fn image() -> Range<usize> {
+    &raw const __ehdr_start as usize..&raw const _end as usize
+}
+
 fn agents(link: Link) -> impl Iterator<Item = Range<usize>> {
-    let image = &raw const __ehdr_start as usize..&raw const _end as usize;
-    link.mappings().into_iter().chain([image]).chain(thread::mappings(link))
+    link.mappings().into_iter().chain([image()]).chain(thread::mappings(link))
 }
 
 /// Shows `visit` the parts of the mappings in `maps` that are not the agent's.

@@ -5,6 +5,7 @@ mod environment;
 pub(crate) mod exec;
 pub(crate) mod footprint;
 mod island;
+pub(crate) mod limits;
 pub(crate) mod loader;
 pub(crate) mod modules;
 mod overlay;

@@ -1,7 +1,7 @@
 //! The agent's constructor. The object is linked with `-z initfirst`, so this runs before any other.
 
 use super::environment::Environment;
-use super::{loader, modules};
+use super::{limits, loader, modules};
 use crate::link::Link;
 use crate::sys::{self, Descriptor};
 use crate::{paths, thread};
@@ -37,7 +37,9 @@ pub unsafe extern "C" fn start(_: i32, arguments: *const *const c_char, environm
         executed
     };
     drop(directions.descriptor.map(Descriptor));
-    let Some(link) = Link::attach(directions.segments) else { return };
+    let wanted = directions.limits.unwrap_or_else(limits::wanted);
+    let Some(link) = Link::attach(directions.segments) else { return limits::surrender(wanted) };
+    limits::adjust(Some(wanted));
     let has_libc = loader::objects().next().is_some();
     if !has_libc {
         // Such a program sets its own thread pointer, so the agent has no thread-local words.
@@ -45,7 +47,8 @@ pub unsafe extern "C" fn start(_: i32, arguments: *const *const c_char, environm
     }
     if !has_libc || link.published.stage() == Stage::Over || !paths::begin_process(link) {
         // SAFETY: nothing has been installed.
-        return unsafe { link.detach() };
+        unsafe { link.detach() };
+        return limits::surrender(wanted);
     }
     for (index, object) in loader::objects().enumerate() {
         if let Some(answer) = introduce(link, object, index == 0, [name, executed.unwrap_or(name)]) {

@@ -2,6 +2,8 @@
 
 pub const CLONE: usize = 56;
 pub const FORK: usize = 57;
+pub const GETRLIMIT: usize = 97;
+pub const SETRLIMIT: usize = 160;
 pub const CLONE3: usize = 435;
 
 macro_rules! own {
@@ -32,9 +34,9 @@ own! {
     SHMCTL = 31,
     NANOSLEEP = 35,
     GETPID = 39,
+    GETSOCKNAME = 51,
     SHMDT = 67,
     READLINK = 89,
-    GETRLIMIT = 97,
     GETRUSAGE = 98,
     GETUID = 102,
     GETGID = 104,
@@ -57,6 +59,7 @@ own! {
     CLOCK_GETTIME = 228,
     OPENAT = 257,
     PERF_EVENT_OPEN = 298,
+    PRLIMIT = 302,
     MEMFD_CREATE = 319,
     MLOCK2 = 325,
 }

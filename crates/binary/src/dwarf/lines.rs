@@ -92,7 +92,9 @@ impl LineTable {
 
 /// The path of each of a unit's files. It is put together once, since every instruction asks.
 #[derive(Default)]
-pub(super) struct Paths(OnceLock<Box<[OnceLock<Option<Arc<str>>>]>>);
+pub(super) struct Paths(OnceLock<Box<[LazyPath]>>);
+
+type LazyPath = OnceLock<Option<Arc<str>>>;
 
 impl Unit<'_> {
     pub fn line(self, position: Position) -> Option<Line> {

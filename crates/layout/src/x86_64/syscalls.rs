@@ -21,6 +21,8 @@ pub enum Role {
     LockAll,
     /// It undoes that.
     UnlockAll,
+    /// It may read or set a limit on memory, against which the agent's would count.
+    Limit,
     /// It may take the sampling signal.
     SignalAction,
     /// It may see or replace the agent's signal stack.
@@ -58,9 +60,15 @@ pub mod number {
     pub const NANOSLEEP: usize = 35;
     pub const CONNECT: usize = 42;
     pub const ACCEPT: usize = 43;
+    pub const SENDTO: usize = 44;
+    pub const RECVFROM: usize = 45;
+    pub const SENDMSG: usize = 46;
+    pub const RECVMSG: usize = 47;
     pub const FUTEX: usize = 202;
     pub const CLOCK_NANOSLEEP: usize = 230;
     pub const ACCEPT4: usize = 288;
+    pub const RECVMMSG: usize = 299;
+    pub const SENDMMSG: usize = 307;
 }
 
 impl Role {
@@ -79,6 +87,8 @@ impl Role {
             157 | 317 => Self::Confine,
             151 => Self::LockAll,
             152 => Self::UnlockAll,
+            // getrlimit, setrlimit, prlimit64
+            97 | 160 | 302 => Self::Limit,
             13 => Self::SignalAction,
             131 => Self::SignalStack,
             202 => Self::Futex,
@@ -107,7 +117,7 @@ impl Role {
         match self {
             Self::Map | Self::Unmap => in_loader,
             Self::Clone | Self::ExitThread | Self::Exec | Self::ExecAt => true,
-            Self::Confine | Self::LockAll | Self::UnlockAll => true,
+            Self::Confine | Self::LockAll | Self::UnlockAll | Self::Limit => true,
             Self::SignalAction | Self::SignalStack => signalled && !in_loader,
             Self::Futex | Self::Blocking(_) => sampling && !in_loader,
         }

@@ -21,7 +21,7 @@ pub struct Causal {
     pub series: Vec<Vec<Experiment>>,
     /// The time that threads ran in futex calls while the program was making progress.
     pub futex_ns: u64,
-    /// How many more connections the process tree accepted than it made.
+    /// The connections that came from outside the process tree, and the ports at which datagrams from there kept arriving.
     pub outside_connections: u64,
     /// Likely progress points, if the program had none.
     #[serde(default)]

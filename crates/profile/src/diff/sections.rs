@@ -3,7 +3,7 @@
 use super::{Amount, Item, Measure, Unit};
 use crate::Profile;
 use crate::compare::Metric;
-use crate::paths::{Function, Module};
+use crate::paths::{Block, Function, Module};
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -94,10 +94,20 @@ fn functions<'a>(profile: &'a Profile, other: &Profile) -> impl Iterator<Item = 
     })
 }
 
+/// What `function` is known by in `other` too. In one build that is its address, which tells apart the local functions
+/// of one name, and which a stripped copy has too.
+fn identity(module: &Module, function: &Function, other: &Profile) -> String {
+    let is_same_build = modules(other).iter().any(|it| it.build_id == module.build_id);
+    if is_same_build { function.address.to_string() } else { function.name.clone() }
+}
+
 fn instructions(profile: &Profile, other: &Profile) -> Vec<Item> {
-    let items = functions(profile, other).map(|(module, _, function)| {
+    let items = functions(profile, other).map(|(module_key, module, function)| {
         let weight = function.ran().map(|path| function.weight(path)).sum();
-        Item { key: format!("{module} {}", function.name), ..item(function.name.clone(), weight) }
+        Item {
+            key: format!("{module_key} {}", identity(module, function, other)),
+            ..item(function.name.clone(), weight)
+        }
     });
     items.filter(|item| item.amount.value > 0.0).collect()
 }
@@ -108,18 +118,16 @@ fn paths(profile: &Profile, other: &Profile) -> Vec<Item> {
     for (module_key, module, function) in functions(profile, other) {
         let mut shape = DefaultHasher::new();
         function.blocks.iter().for_each(|block| block.successors.hash(&mut shape));
-        // In one build, addresses tell apart the local functions of one name.
-        let is_same_build = modules(other).iter().any(|it| it.build_id == module.build_id);
-        let identity = if is_same_build { function.address.to_string() } else { function.name.clone() };
-        let place = |block: u32| {
-            let block = &function.blocks[block as usize];
-            module.frames(block).next().map_or(format!("{:#x}", block.address), |source| {
+        let identity = identity(module, function, other);
+        let place = |block: &Block, source: Option<u32>| {
+            module.frames_from(source).next().map_or(format!("{:#x}", block.address), |source| {
                 format!("{}:{}", source.file.rsplit('/').next().unwrap_or_default(), source.line)
             })
         };
         for path in function.ran() {
             let key = format!("{module_key} {identity} {} {:?}", shape.finish(), (path.start, &path.blocks, path.end));
-            let [first, last] = [0, path.blocks.len() - 1].map(|at| place(path.blocks[at]));
+            let [first, last] = [0, path.blocks.len() - 1].map(|at| &function.blocks[path.blocks[at] as usize]);
+            let [first, last] = [place(first, first.opening()), place(last, last.source)];
             let name = format!("{} path {} ({first} to {last})", function.name, path.id);
             items.push(Item { key, ..item(name, path.count as f64) });
         }

@@ -44,10 +44,12 @@ impl Destination {
         let target = match fs::metadata(&path) {
             Ok(found) if found.is_dir() => return Err(unwritable(ErrorKind::IsADirectory.into())),
             Ok(found) if !found.is_file() => return at(Place::Device(path)),
-            Ok(_) => {
+            Ok(found) => {
                 File::options().write(true).open(&path).map_err(unwritable)?;
                 if append {
                     read(&path)?;
+                } else if found.len() > 0 && !is_profile(&path) {
+                    return Err(Error::InTheWay(path));
                 }
                 if path.is_symlink() { path.canonicalize().map_err(unwritable)? } else { path.clone() }
             }

@@ -4,7 +4,7 @@
 //! | --- | --- |
 //! | 8 | `WHYPROF\0` |
 //! | 4 | The format version, little-endian |
-//! | 4 | The CRC-32 of the rest, little-endian |
+//! | 4 | The CRC-32 of the rest, little-endian. From version 3 on, the version is added to it |
 //! | some | The [`Profile`] as JSON, deflated |
 //! | the rest | From version 2 on, its paths, if it has any. They are then absent from the JSON |
 
@@ -26,7 +26,7 @@ use std::io::{self, BufWriter, Read};
 use std::path::{Path, PathBuf};
 
 const MAGIC: &[u8; 8] = b"WHYPROF\0";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// The most that a profile may hold, packed or unpacked.
 const LIMIT_BYTES: u64 = 1 << 30;
 /// This much is unpacked on trust.
@@ -42,6 +42,8 @@ pub enum Error {
     Write(PathBuf, io::Error),
     #[error("{0} is not a whyprof profile")]
     NotAProfile(PathBuf),
+    #[error("{0} is there already, and is not a whyprof profile. Give -o another name, or remove it")]
+    InTheWay(PathBuf),
     #[error("{0} has format version {1}, and this whyprof reads versions 1 to {VERSION}. Use a newer whyprof")]
     Version(PathBuf, u32),
     #[error("{0} is damaged: {1}. Copy it again from where it was recorded, or record a new one")]
@@ -78,12 +80,12 @@ fn read_as_stored(path: &Path) -> Result<Profile, Error> {
         return Err(Error::TooLarge(path.into()));
     }
     let rest = take(&mut file, LIMIT_BYTES).map_err(unreadable)?;
-    let [version, checksum, ..] = rest.as_chunks().0 else { return Err(damaged("it is cut short".into())) };
+    let [version, stored, ..] = rest.as_chunks().0 else { return Err(damaged("it is cut short".into())) };
     let (version, packed) = (u32::from_le_bytes(*version), &rest[8..]);
     if !(1..=VERSION).contains(&version) {
         return Err(Error::Version(path.into(), version));
     }
-    if crc32fast::hash(packed) != u32::from_le_bytes(*checksum) {
+    if checksum(packed, version) != u32::from_le_bytes(*stored) {
         return Err(damaged("its checksum does not match, so it was cut short or altered".into()));
     }
     let unpacked = unpack(packed).map_err(|error| match error.kind() {
@@ -93,10 +95,16 @@ fn read_as_stored(path: &Path) -> Result<Profile, Error> {
     let (json, packed_paths) = unpacked.ok_or_else(|| Error::TooLarge(path.into()))?;
     let mut profile: Profile = serde_json::from_slice(&json).map_err(|error| damaged(error.to_string()))?;
     if !packed_paths.is_empty() {
-        profile.paths = Some(paths::unpack(packed_paths).map_err(|_| damaged("its paths cannot be read".into()))?);
+        profile.paths =
+            Some(paths::unpack(packed_paths, version).map_err(|_| damaged("its paths cannot be read".into()))?);
     }
     let flaw = profile.checkpoints.iter().map(|(_, part)| part).chain([&profile]).find_map(flaws::first);
     flaw.map_or(Ok(profile), |flaw| Err(damaged(flaw.into())))
+}
+
+/// With the version in it, a damaged file cannot pass for one of another version.
+fn checksum(packed: &[u8], version: u32) -> u32 {
+    crc32fast::hash(packed).wrapping_add(if version >= 3 { version } else { 0 })
 }
 
 /// The JSON and what follows it, or nothing if it is beyond the limit. A small file can unpack to that, so a large
@@ -126,7 +134,7 @@ fn encode(profile: &Profile) -> io::Result<Vec<u8>> {
     serde_json::to_writer(&mut packer, &rest)?;
     let mut packed = packer.into_inner()?.finish()?;
     packed.extend(paths.as_ref().map_or_default(paths::pack));
-    Ok([&MAGIC[..], &VERSION.to_le_bytes(), &crc32fast::hash(&packed).to_le_bytes(), &packed].concat())
+    Ok([&MAGIC[..], &VERSION.to_le_bytes(), &checksum(&packed, VERSION).to_le_bytes(), &packed].concat())
 }
 
 #[cfg(test)]

@@ -57,6 +57,7 @@ impl Packer {
         self.list(blocks.iter().enumerate(), |packer, (index, block)| {
             let gap = block.address.wrapping_sub(std::mem::replace(&mut before, block.last)) as i64;
             packer.put((gap, block.last.wrapping_sub(block.address), block.instructions, block.source));
+            packer.put(block.first_source);
             packer.indices(index as u32, &block.successors);
         });
         self.list(paths, |packer, path| {
@@ -79,7 +80,8 @@ pub struct Unreadable;
 
 type Result<T> = std::result::Result<T, Unreadable>;
 
-struct Unpacker<'a>(&'a [u8]);
+/// The bytes that are left, and their format version.
+struct Unpacker<'a>(&'a [u8], u32);
 
 impl<'a> Unpacker<'a> {
     fn take<T: Deserialize<'a>>(&mut self) -> Result<T> {
@@ -126,7 +128,8 @@ impl<'a> Unpacker<'a> {
             let (gap, length, instructions, source) = unpacker.take()?;
             let address = last.wrapping_add_signed(gap);
             last = address.wrapping_add(length);
-            Ok(Block { address, last, instructions, source, successors: unpacker.indices(index)? })
+            let first_source = if unpacker.1 >= 3 { unpacker.take()? } else { None };
+            Ok(Block { address, last, instructions, source, first_source, successors: unpacker.indices(index)? })
         })?;
         let paths = self.list(|unpacker, _| {
             let (id, start, end, recorded, estimate): (_, _, _, _, Option<_>) = unpacker.take()?;
@@ -140,8 +143,8 @@ impl<'a> Unpacker<'a> {
 }
 
 /// The inverse of [`pack`]. Indices of blocks and sources are left to be checked.
-pub fn unpack(packed: &[u8]) -> Result<Paths> {
-    let mut unpacker = Unpacker(packed);
+pub fn unpack(packed: &[u8], version: u32) -> Result<Paths> {
+    let mut unpacker = Unpacker(packed, version);
     let modules = unpacker.list(|it, _| it.module())?;
     if unpacker.0.is_empty() { Ok(Paths { modules }) } else { Err(Unreadable) }
 }

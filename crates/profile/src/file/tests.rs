@@ -79,6 +79,7 @@ fn a_bad_destination_is_refused_at_once() {
     std::assert_matches!(check("missing/", false), Err(Error::Write(..)));
     std::assert_matches!(check("", false), Err(Error::Write(..)));
     std::assert_matches!(check("text", true), Err(Error::NotAProfile(_)));
+    std::assert_matches!(check("text", false), Err(Error::InTheWay(_)));
 }
 
 #[test]

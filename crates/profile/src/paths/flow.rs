@@ -20,6 +20,8 @@ pub struct Flow<'a> {
 pub struct Loop {
     /// The block that its back edges lead to.
     pub header: u32,
+    /// The block that decides whether it goes round again: the start of a back edge or, if that has no choice, the header.
+    pub test: u32,
     /// How often it was entered from outside.
     pub entries: u64,
     /// How often its header ran.
@@ -69,11 +71,15 @@ impl<'a> Flow<'a> {
 
     /// The loops, in order of their headers.
     pub fn loops(&self) -> Vec<Loop> {
-        let mut repeats = BTreeMap::<u32, u64>::new();
+        let (mut repeats, mut tests) = (BTreeMap::<u32, u64>::new(), BTreeMap::new());
         for path in self.function.ran() {
             if let End::Loop(header) = path.end {
                 let total = repeats.entry(header).or_default();
                 *total = total.saturating_add(path.count);
+                let last = path.blocks[path.blocks.len() - 1];
+                if self.function.blocks[last as usize].successors.len() > 1 {
+                    tests.entry(header).or_insert(last);
+                }
             }
         }
         // Arrivals are counted, and not the header's runs: a trip that is abandoned has no path of its own.
@@ -83,7 +89,12 @@ impl<'a> Flow<'a> {
         for (block, count) in starts.map(|(&(_, block), &count)| (block, count)).chain(along_edges) {
             trips.entry(block).and_modify(|total| *total = total.saturating_add(count));
         }
-        let describe = |((header, trips), repeats): ((u32, u64), u64)| Loop { header, entries: trips - repeats, trips };
+        let describe = |((header, trips), repeats): ((u32, u64), u64)| Loop {
+            header,
+            test: tests.get(&header).copied().unwrap_or(header),
+            entries: trips - repeats,
+            trips,
+        };
         trips.into_iter().zip(repeats.into_values()).map(describe).collect()
     }
 
@@ -173,7 +184,7 @@ mod tests {
                 (Start::Continued, &[1, 2], End::Return, 2),
             ],
         );
-        assert_eq!(Flow::of(&function).loops(), [Loop { header: 1, entries: 2, trips: 20 }]);
+        assert_eq!(Flow::of(&function).loops(), [Loop { header: 1, test: 1, entries: 2, trips: 20 }]);
     }
 
     #[test]
@@ -185,7 +196,8 @@ mod tests {
             (Start::Continued, &[1, 2], End::Loop(0), 4),
             (Start::Continued, &[0, 1], End::Loop(1), 4),
         ];
-        let loops = [Loop { header: 0, entries: 1, trips: 5 }, Loop { header: 1, entries: 5, trips: 40 }];
+        let loops =
+            [Loop { header: 0, test: 0, entries: 1, trips: 5 }, Loop { header: 1, test: 1, entries: 5, trips: 40 }];
         assert_eq!(Flow::of(&function(3, &paths)).loops(), loops);
     }
 }

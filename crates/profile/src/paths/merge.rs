@@ -34,7 +34,7 @@ impl Module {
         }
         for mut function in later.functions {
             for block in &mut function.blocks {
-                block.source = block.source.map(|source| renumbered[source as usize]);
+                block.sources_mut().for_each(|source| *source = renumbered[*source as usize]);
             }
             let same = self.functions.partition_point(|ours| ours.address < function.address);
             let mut same = self.functions[same..].iter_mut().take_while(|ours| ours.address == function.address);
@@ -52,10 +52,15 @@ impl Module {
 
 impl Function {
     fn merge(&mut self, later: Function) {
+        // In a stripped copy of the same build it is named by its address.
+        if self.name.ends_with(&format!("+{:#x}", self.address)) {
+            self.name = later.name;
+        }
         self.entries = self.entries.saturating_add(later.entries);
         self.abandoned = self.abandoned.saturating_add(later.abandoned);
         for (ours, theirs) in self.blocks.iter_mut().zip(later.blocks) {
             ours.source = ours.source.or(theirs.source);
+            ours.first_source = ours.first_source.or(theirs.first_source);
         }
         let mut paths: BTreeMap<u64, Path> = self.paths.drain(..).map(|path| (path.id, path)).collect();
         for path in later.paths {

@@ -112,6 +112,9 @@ pub struct Block {
     pub successors: Successors,
     /// The line of its last instruction, as an index into [`Module::sources`]. Only blocks on listed paths have one.
     pub source: Option<u32>,
+    /// That of its first, if it is another. Formats 1 and 2 have none.
+    #[serde(default)]
+    pub first_source: Option<u32>,
 }
 
 /// One way through a function, which passes no block twice.
@@ -172,8 +175,8 @@ pub enum End {
 // In the JSON of version 1 and of checkpoints, blocks and paths have no field names. Serde reads either form.
 impl Serialize for Block {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { address, last, instructions, successors, source } = self;
-        (address, last, instructions, successors, source).serialize(serializer)
+        let Self { address, last, instructions, successors, source, first_source } = self;
+        (address, last, instructions, successors, source, first_source).serialize(serializer)
     }
 }
 
@@ -181,6 +184,18 @@ impl Serialize for Path {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self { id, start, blocks, end, recorded, count, variance } = self;
         (id, start, blocks, end, recorded, count, variance).serialize(serializer)
+    }
+}
+
+impl Block {
+    /// The source at which it starts, as far as that is known.
+    pub fn opening(&self) -> Option<u32> {
+        self.first_source.or(self.source)
+    }
+
+    /// Both of its sources, where it has them.
+    pub fn sources_mut(&mut self) -> impl Iterator<Item = &mut u32> {
+        self.source.iter_mut().chain(&mut self.first_source)
     }
 }
 
@@ -216,10 +231,15 @@ impl Module {
         self.instrumented.saturating_add(self.skipped.len() as u64)
     }
 
-    /// The line of `block`, and then those of the inlined calls around it.
+    /// The line on which `block` ends, and then those of the inlined calls around it.
     pub fn frames(&self, block: &Block) -> impl Iterator<Item = &Source> {
+        self.frames_from(block.source)
+    }
+
+    /// The same for one of its [`sources`](Self::sources).
+    pub fn frames_from(&self, innermost: Option<u32>) -> impl Iterator<Item = &Source> {
         let source = |index: Option<u32>| self.sources.get(index? as usize);
-        std::iter::successors(source(block.source), move |inner| source(inner.inlined_at))
+        std::iter::successors(source(innermost), move |inner| source(inner.inlined_at))
     }
 }
 
@@ -227,7 +247,8 @@ impl Function {
     fn is_sound(&self, sources: usize) -> bool {
         let is_block = |&block: &u32| (block as usize) < self.blocks.len();
         let sound_block = |block: &Block| {
-            block.successors.iter().all(is_block) && block.source.is_none_or(|source| (source as usize) < sources)
+            block.successors.iter().all(is_block)
+                && block.source.max(block.first_source).is_none_or(|source| (source as usize) < sources)
         };
         let sound_path =
             |path: &Path| !path.blocks.is_empty() && path.blocks.iter().chain(&path.end.next()).all(is_block);

@@ -38,9 +38,14 @@ pub struct Scheduler {
     pub names: ThreadNames,
 }
 
-/// The time that a thread has waited for a core, and how often it has got one.
+/// The time that a thread has waited for a core, and how often it has got one, if it lives.
 fn schedstat(pid: u32, tid: u32) -> Option<[f64; 2]> {
-    let text = std::fs::read_to_string(format!("/proc/{pid}/task/{tid}/schedstat")).ok()?;
+    let read = |file: &str| std::fs::read(format!("/proc/{pid}/task/{tid}/{file}")).ok();
+    // A process's first thread stays listed until its parent has waited for it. Its state follows its name.
+    if tid == pid && read("stat")?.rsplit(|&byte| byte == b')').next()?.starts_with(b" Z") {
+        return None;
+    }
+    let text = String::from_utf8(read("schedstat")?).ok()?;
     let mut numbers = text.split_whitespace().skip(1).map(|number| number.parse().ok());
     Some([numbers.next()??, numbers.next()??])
 }

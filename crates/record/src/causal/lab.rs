@@ -28,6 +28,8 @@ pub struct Lab<'a> {
     series: Vec<Vec<Experiment>>,
     /// The last whole run, until it is known to have succeeded.
     timed_run: Experiment,
+    /// See [`latency::unended`].
+    unended: Vec<u64>,
 }
 
 /// How long the processor's `pause` instruction takes, in picoseconds.
@@ -45,8 +47,22 @@ impl<'a> Lab<'a> {
         let seed = options.seed.unwrap_or_else(rand::random);
         state.published().experiment.spin_ps.store(spin_ps(), Relaxed);
         let planner = Planner::new(seed, options.fixed_speedup, !options.end_to_end);
-        let (trial, visits, series, timed_run) = Default::default();
-        Self { state, evidence: Evidence::new(state, options, seed), planner, trial, visits, series, timed_run }
+        let (trial, visits, series, timed_run, unended) = Default::default();
+        Self {
+            state,
+            evidence: Evidence::new(state, options, seed),
+            planner,
+            trial,
+            visits,
+            series,
+            timed_run,
+            unended,
+        }
+    }
+
+    /// Comes before each run, in which the requests that earlier ones left in flight must not count.
+    pub fn clear_bench(&mut self) {
+        self.unended = latency::unended(self.state);
     }
 
     /// Runs one experiment after another while the program makes progress, until its run is over.
@@ -149,15 +165,14 @@ impl<'a> Lab<'a> {
 
     /// What these `runs` have shown so far.
     pub fn profile(&mut self, runs: Vec<Run>) -> Profile {
-        let outsiders = self.state.shared().ledger.accepted.0.load(Relaxed) as i64;
         let named = self.state.points().all().to_vec();
         let point = |(index, (kind, name))| {
             let visits = self.visits.get(index).copied().unwrap_or(0);
-            Point { name, kind, visits, timed: latency::is_timed(self.state, index) }
+            Point { name, kind, visits, timed: latency::is_timed(self.state, index, &self.series) }
         };
         let points = named.into_iter().enumerate().map(point).collect();
         let (causal, stacks) = self.evidence.sum_up(self.series.clone());
-        let causal = Some(Causal { points, outside_connections: outsiders.max(0) as u64, ..causal });
+        let causal = Some(Causal { points, outside_connections: self.state.shared().ports.outsiders(), ..causal });
         Profile { runs, causal, stacks, notes: self.state.notes(), ..Profile::default() }
     }
 
@@ -173,7 +188,7 @@ impl<'a> Lab<'a> {
             (now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64, shared.ledger.inserted_ns.0.load(Relaxed));
         Reading {
             visits: super::progress::visits(self.state, points),
-            in_flight: latency::read(self.state, points, real_ns.wrapping_sub(inserted_ns)),
+            in_flight: latency::read(self.state, points, &self.unended, real_ns.wrapping_sub(inserted_ns)),
             removed_ns: shared.ledger.removed_ns.0.load(Relaxed),
             deadlines: shared.ledger.deadlines.0.load(Relaxed),
             inserted_ns,

@@ -4,7 +4,7 @@ use super::ProgressPoint;
 use crate::session::{Instrument, Module, State};
 use layout::FileAddress;
 use layout::latency::{in_flight, lead};
-use profile::causal::PointKind;
+use profile::causal::{Experiment, PointKind};
 use std::fmt;
 use std::str::FromStr;
 use std::sync::atomic::Ordering::Relaxed;
@@ -43,7 +43,12 @@ impl LatencyPoints {
         let modules = state.modules();
         let missing = self.0.iter().find(|place| modules.iter().all(|module| entries(place, module).is_empty()));
         missing.map_or(Ok(()), |place| {
-            anyhow::bail!("{place} matches no code. Check the name; it may have been inlined or stripped")
+            let is_named = |it: &binary::Export| matches!(place, ProgressPoint::Call(name) if it.name == name);
+            anyhow::ensure!(
+                !modules.iter().any(|module| module.elf.exports().iter().any(is_named)),
+                "{place} has a version for each processor, and so no one entry to time. Use its caller's FILE:LINE"
+            );
+            anyhow::bail!("{place} matches no code: {}", place.remedy())
         })
     }
 }
@@ -88,27 +93,62 @@ fn pair(state: &State, end: usize) -> Option<[usize; 2]> {
     Some([begin, end])
 }
 
-/// Per point, the time in flight of the requests that it ends, as [`in_flight`] has it.
-pub fn read(state: &State, points: usize, virtual_ns: u64) -> Vec<u64> {
+/// Per point, the stamps of the requests that have yet to reach it.
+pub fn unended(state: &State) -> Vec<u64> {
     let of = |pair: [usize; 2]| {
         let [begin, end] = pair.map(|index| state.shared().counters[index].stamps.load(Relaxed));
-        in_flight(begin, end, virtual_ns)
+        begin.wrapping_sub(end)
     };
+    let points = state.points().all().len();
     (0..points).map(|end| pair(state, end).map_or(0, of)).collect()
 }
 
+/// For so many `points`, the time in flight of the requests that each ends, as [`in_flight`] has it. Those that were
+/// [`unended`] `earlier` are left out.
+pub fn read(state: &State, points: usize, earlier: &[u64], virtual_ns: u64) -> Vec<u64> {
+    let pairs = unended(state).into_iter().zip(earlier.iter().chain(std::iter::repeat(&0)));
+    pairs.take(points).map(|(now, &earlier)| in_flight(now, earlier, virtual_ns)).collect()
+}
+
+/// The requests in flight early and late in a run, if they pile up before point number `end`. Each that never gets
+/// there would count as in flight for ever.
+fn pile_up(run: &[Experiment], end: usize) -> Option<[f64; 2]> {
+    const LEAST_EXPERIMENTS: usize = 3;
+    let third = Some(run.len() / 3).filter(|&third| third >= LEAST_EXPERIMENTS)?;
+    let medians = |divisor: &dyn Fn(&Experiment) -> u64| {
+        [&run[..third], &run[run.len() - third..]].map(|part| {
+            let of =
+                |it: &Experiment| it.in_flight_ns.get(end).map_or(0.0, |&ns| ns as f64 / divisor(it).max(1) as f64);
+            *part.iter().map(of).collect::<Vec<_>>().select_nth_unstable_by(third / 2, f64::total_cmp).1
+        })
+    };
+    let [early, late] = medians(&|it| it.real_ns.saturating_sub(it.inserted_ns));
+    // More load brings more requests, but each takes as long as before.
+    let [early_ns, late_ns] = medians(&|it| it.visits.get(end).copied().unwrap_or(0));
+    (late > early + 0.9 && late_ns > 1.25 * early_ns).then_some([early, late])
+}
+
 /// Whether the latency up to point number `end` was measured. If it should have been and was not, says why.
-pub fn is_timed(state: &State, end: usize) -> bool {
+pub fn is_timed(state: &State, end: usize, series: &[Vec<Experiment>]) -> bool {
     let Some(pair) = pair(state, end) else { return false };
     let visits = super::progress::visits(state, layout::COUNTERS);
     let [(begins, begin_stamps), (ends, end_stamps)] =
         pair.map(|index| (visits[index], state.shared().counters[index].stamps.load(Relaxed)));
     let threads = i64::from(state.shared().ledger.threads.load(Relaxed));
+    let has_none_in_flight = |it: &Experiment| it.in_flight_ns.get(end).is_none_or(|&ns| ns == 0);
+    let was_reached = series.iter().flatten().any(|it| it.visits.get(end).is_some_and(|&visits| visits > 0));
     let why =
         if [lead(begins, begin_stamps), lead(ends, end_stamps)].iter().any(|lead| lead.abs() > UNSTAMPED * threads) {
             "not every place that counts it could take a probe. Name the places with --latency".into()
         } else if ends > begins || begins - ends > ends / 10 + 100 {
             format!("{begins} requests began and {ends} ended. Each must pass both points once")
+        } else if let Some([early, late]) = series.iter().find_map(|run| pile_up(run, end)).filter(|_| begins > ends) {
+            format!(
+                "the requests in flight grew from {early:.1} to {late:.1}. Either some never pass the end point, as on \
+                 an error path, or the program cannot keep up"
+            )
+        } else if was_reached && series.iter().flatten().all(has_none_in_flight) {
+            "no request was ever in flight. The begin point must come first".into()
         } else {
             return true;
         };

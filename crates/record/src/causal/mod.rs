@@ -97,6 +97,7 @@ pub fn record(
         let run = runs.len() as u32 + 1;
         let show = &mut |status| (scout.look(&session), show(Status { run, ..status })).1;
         let launch = || session.launch(program, options.window);
+        lab.clear_bench();
         match options.end_to_end {
             true => lab.time_run(launch, show),
             false => Ok(lab.experiment_during(launch()?, runs, checkpoints, show)),
@@ -121,7 +122,7 @@ pub fn record(
             break None;
         }
         checkpoints.offer(&session, || lab.profile(runs.clone()));
-        input.rewind();
+        input.rewind().into_iter().for_each(|remark| session.note(remark));
         match measure(&mut lab, &runs, checkpoints) {
             Ok(next) => last = next,
             Err(failure) => break Some(failure),

@@ -87,6 +87,10 @@ pub fn record(program: &Program, options: Options, checkpoints: &mut Checkpoints
         }
     }
     let run = last.run();
+    if run.is_partial() && before.is_some() {
+        session
+            .note("Only a part of the run was measured. Code that is shown as not run may have run outside it.".into());
+    }
     let counts = before.map_or_default(|before| session.counts_since(&before, words()));
     batches.end(sampling::counter(&counts, BURSTS), &counts);
     let profile = gather(run, &counts, &batches);

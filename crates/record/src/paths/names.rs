@@ -14,8 +14,8 @@ use xxhash_rust::xxh3::Xxh3;
 #[derive(Default, Serialize, Deserialize)]
 struct Known {
     names: HashMap<u64, String>,
-    /// For the function at each address, the source of each block.
-    blocks: HashMap<u64, Vec<Option<u32>>>,
+    /// For the function at each address, the sources of each block's first and last instruction.
+    blocks: HashMap<u64, Vec<[Option<u32>; 2]>>,
     sources: Vec<(u32, u32, u32, Option<u32>)>,
     words: Vec<Arc<str>>,
     /// The functions that have a symbol and no call frame information.
@@ -90,9 +90,11 @@ impl<'a> Names<'a> {
             };
             let found = blocks.entry(function.address).or_insert_with(|| {
                 self.changed = true;
-                function.blocks.iter().map(|it| look_up(FileAddress(it.last))).collect()
+                function.blocks.iter().map(|it| [it.address, it.last].map(FileAddress).map(&mut look_up)).collect()
             });
-            function.blocks.iter_mut().zip(found).for_each(|(block, source)| block.source = *source);
+            for (block, &mut [first, last]) in function.blocks.iter_mut().zip(found) {
+                (block.first_source, block.source) = (first.filter(|_| first != last), last);
+            }
         }
         if let Some((cache, key)) = self.cache.as_ref().filter(|_| self.changed) {
             cache.put_value(key, &self.known);
@@ -107,7 +109,10 @@ impl<'a> Names<'a> {
             let mut listed = vec![false; function.blocks.len()];
             function.paths.iter().flat_map(|path| &path.blocks).for_each(|&block| listed[block as usize] = true);
             for (block, listed) in function.blocks.iter_mut().zip(listed) {
-                block.source = block.source.filter(|_| listed).map(|source| self.keep(source, &mut numbers, &mut kept));
+                if !listed {
+                    (block.first_source, block.source) = (None, None);
+                }
+                block.sources_mut().for_each(|source| *source = self.keep(*source, &mut numbers, &mut kept));
             }
         }
         kept

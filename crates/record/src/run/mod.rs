@@ -65,10 +65,7 @@ pub fn record(
             break;
         }
         checkpoints.earlier = profile.clone();
-        input.rewind();
-        if input.is_pipe() {
-            profile.note("Standard input is a pipe, so only the first run got what it read. Use < FILE.".into());
-        }
+        input.rewind().into_iter().for_each(|remark| profile.note(remark));
         show(done + 1, pass);
         let window = options.window;
         let whole = |(profile, last)| Recorded { profile, last, mistake: None };

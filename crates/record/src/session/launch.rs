@@ -84,7 +84,7 @@ impl Session {
         environment.push(format!("{AGENT_VARIABLE}{},{}", self.published.id(), self.shared.id()).into());
 
         self.launchers().policy = program.launchers.clone();
-        interrupt::watch();
+        interrupt::watch_for_program();
         let first_stage = if window.delay.is_zero() { Stage::Measuring } else { Stage::Waiting };
         self.published().stage.store(first_stage as u32, Relaxed);
         self.published().closes_early.store(window.duration.is_some().into(), Relaxed);
@@ -100,7 +100,7 @@ impl Session {
             window,
             started,
             arrivals_before,
-            run: Run { command, wall_ns: 0, exit_status: None },
+            run: Run { command, wall_ns: 0, exit_status: None, windowed: !window.delay.is_zero() },
         })
     }
 }
@@ -125,6 +125,7 @@ impl Running {
         } else {
             Stage::Measuring
         };
+        self.run.windowed |= closes.is_some_and(|closes| elapsed >= closes) && (self.runs_on() || self.follows);
         self.state.published().stage.store(stage as u32, Relaxed);
         stage
     }
@@ -141,7 +142,7 @@ impl Running {
         if !self.runs_on() {
             return;
         }
-        if let Some(signal) = interrupt::take_unshared().and_then(Signal::from_named_raw) {
+        while let Some(signal) = interrupt::take_unshared().and_then(Signal::from_named_raw) {
             let _ = kill_process(Pid::from_child(&self.child), signal);
         }
         if !quiet || self.ended.is_none() {
@@ -159,7 +160,8 @@ impl Running {
                 "The program did not load whyprof's agent, so nothing was measured. Run `whyprof doctor`.".into(),
             );
         } else if self.run.wall_ns < self.window.delay.as_nanos() as u64 {
-            self.state.note("The program ended before --delay had passed, so nothing was measured.".into());
+            let what = if interrupt::requested() { "whyprof was interrupted" } else { "The program ended" };
+            self.state.note(format!("{what} before --delay had passed, so nothing was measured."));
         } else if !self.runs_on() && !self.follows && !interrupt::requested() && self.state.has_processes() {
             self.state.note("The command left processes running, which were measured only until it ended. Give --duration to measure a daemon, or keep it in the foreground.".into());
         }

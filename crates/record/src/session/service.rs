@@ -175,7 +175,7 @@ impl Service {
             },
             Question::NotHandedOn => anyhow::bail!(
                 "it was started where whyprof's agent cannot follow: without /proc, in another IPC namespace, \
-                 with effective ids that are not its real ones, or under a low `ulimit -n` or `ulimit -f`"
+                 with effective ids that are not its real ones, or under a low `ulimit -v`, `ulimit -n` or `ulimit -f`"
             ),
             Question::NoLibc => {
                 state.arrivals.fetch_add(1, Relaxed);

@@ -19,9 +19,12 @@ function place({ frames, address: at }) {
   return frames ? line(frames.find((frame) => !LIBRARY_SOURCE.test(frame.file)) ?? frames[0]) : address(at);
 }
 
+/** Where a way to `block` leads. */
+const opening = (block) => (block.first ? line(block.first) : place(block));
+
 function route(path, blocks) {
-  const start = place(blocks.get(path.blocks[0]));
-  const end = `${ENDS[path.end] ?? verdict(path.end)} ${path.next == null ? "" : place(blocks.get(path.next))}`;
+  const start = opening(blocks.get(path.blocks[0]));
+  const end = `${ENDS[path.end] ?? verdict(path.end)} ${path.next == null ? "" : opening(blocks.get(path.next))}`;
   return `${STARTS[path.start]?.(start) ?? start} → ${end}`;
 }
 

@@ -169,7 +169,7 @@ mod tests {
         let stacks = vec![stack(vec![0], 1000, 0), stack(vec![0, 1], 0, 8000)];
         let stacks = Stacks { frames: frames.into(), threads: Vec::new(), stacks };
         let waits = |wall_ns| {
-            let runs = vec![Run { command: Vec::new(), wall_ns, exit_status: Some(0) }];
+            let runs = vec![Run { command: Vec::new(), wall_ns, exit_status: Some(0), windowed: false }];
             summary(&Profile { runs, stacks: stacks.clone(), ..Profile::default() }, &[], None).contains("waits more")
         };
         assert_eq!([1100, 2500].map(waits), [false, true]);

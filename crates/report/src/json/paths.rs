@@ -1,6 +1,6 @@
 //! The `paths` section.
 
-use crate::paths::Totals;
+use crate::paths::{Subject, Totals};
 use profile::paths::{self, End, Flow, Paths, Sampling, Skipped, Start};
 use serde::Serialize;
 
@@ -66,6 +66,8 @@ struct Block<'a> {
     count: u64,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     frames: Vec<Frame<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first: Option<Frame<'a>>,
 }
 
 #[derive(Serialize)]
@@ -124,8 +126,10 @@ fn function<'a>(module: &'a paths::Module, function: &'a paths::Function) -> Fun
         next: path.end.next().map(address),
     };
     let block = |(block, &count): (&paths::Block, &u64)| {
-        let frames = module.frames(block).map(|it| Frame { function: &it.function, file: &it.file, line: it.line });
-        Block { address: block.address, instructions: block.instructions, count, frames: frames.collect() }
+        let frame = |it: &'a paths::Source| Frame { function: &it.function, file: &it.file, line: it.line };
+        let first = block.first_source.and_then(|_| Subject { module, function }.opening(block)).map(frame);
+        let frames = module.frames(block).map(frame).collect();
+        Block { address: block.address, instructions: block.instructions, count, frames, first }
     };
     let edges = flow.edges.iter().map(|(&(from, to), &count)| Edge { from: address(from), to: address(to), count });
     let loops =

@@ -112,7 +112,7 @@ impl Report<'_> {
         }
         if abandoned > 0.0 {
             self.line(format!(
-                "Not counted, because a call on them never came back (exit, longjmp, exceptions): {}.",
+                "Not counted, because a call on them had not come back (exit, longjmp, exceptions, the window's end): {}.",
                 number(abandoned)
             ));
         }
@@ -174,10 +174,14 @@ impl Report<'_> {
             rows.extend(flow.loops().into_iter().map(|it| {
                 let (trips, entries) = (it.trips as f64, it.entries as f64);
                 let mean = if it.entries > 0 { format!("{:.1}", trips / entries) } else { String::new() };
-                (trips, vec![number(trips), number(entries), mean, subject.name(), subject.place(it.header)])
+                (trips, vec![number(trips), number(entries), mean, subject.name(), subject.place(it.test)])
             }));
         }
-        self.ranking("Loops", &[">Trips", ">Entered", ">Trips each time", "Function", "Header"], rows);
+        self.ranking(
+            "Loops, where a test at the top that ends one counts as a trip",
+            &[">Trips", ">Entered", ">Trips each time", "Function", "Test"],
+            rows,
+        );
     }
 
     fn correlations(&mut self, flows: &[(Subject, Flow)]) {

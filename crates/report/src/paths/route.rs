@@ -2,7 +2,7 @@
 
 use crate::document::{Document, Tone};
 use crate::text::style::{percent, shortened};
-use profile::paths::{End, Flow, Function, Module, Path, Start, steps};
+use profile::paths::{Block, End, Flow, Function, Module, Path, Source, Start, steps};
 
 const NAME_WIDTH: usize = 50;
 /// A longer path is shown by its two ends.
@@ -16,34 +16,33 @@ pub struct Subject<'a> {
     pub function: &'a Function,
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
     pub fn name(self) -> String {
         shortened(&self.function.name, NAME_WIDTH)
     }
 
     /// The line at which `block` ends or, without one, the address at which it starts.
     pub fn place(self, block: u32) -> String {
-        self.place_among(block, |_| true)
-    }
-
-    /// As [`Subject::place`], but outside an inlined standard library, whose lines say little on their own.
-    fn own_place(self, block: u32) -> String {
-        self.place_among(block, |file| !LIBRARY_SOURCES.iter().any(|folder| file.starts_with(folder)))
-    }
-
-    fn place_among(self, block: u32, is_preferred: fn(&str) -> bool) -> String {
         let block = &self.function.blocks[block as usize];
-        let frames = || self.module.frames(block);
-        match frames().find(|source| is_preferred(&source.file)).or(frames().next()) {
-            Some(source) => file_and_line(&source.file, source.line),
-            None => format!("{:#x}", block.address),
-        }
+        spelled(self.module.frames(block).next(), block)
+    }
+
+    /// The line at which `block` starts, outside an inlined standard library, whose lines say little on their own.
+    pub fn opening(self, block: &Block) -> Option<&'a Source> {
+        let frames = || self.module.frames_from(block.opening());
+        frames().find(|it| !LIBRARY_SOURCES.iter().any(|folder| it.file.starts_with(folder))).or(frames().next())
+    }
+
+    /// Where a way to `block` leads.
+    fn target(self, block: u32) -> String {
+        let block = &self.function.blocks[block as usize];
+        spelled(self.opening(block), block)
     }
 
     /// The inlined calls that put `block` in the function, innermost first.
     fn inlining(self, block: u32) -> String {
         let frames: Vec<_> = self.module.frames(&self.function.blocks[block as usize]).collect();
-        let call = |pair: &[&profile::paths::Source]| {
+        let call = |pair: &[&Source]| {
             format!(
                 "{} at {}",
                 shortened(&pair[0].function, NAME_WIDTH / 2),
@@ -64,8 +63,8 @@ impl Subject<'_> {
             (0, _) | (1, Some(_)) => None,
             (_, None) => Some(format!("jumps: {}", self.ending(end))),
             (2, Some(next)) if next == successors[0] => Some("falls through".into()),
-            (2, Some(next)) => Some(format!("jumps to {}", self.place(next))),
-            (_, Some(next)) => Some(format!("switches to {}", self.place(next))),
+            (2, Some(next)) => Some(format!("jumps to {}", self.target(next))),
+            (_, Some(next)) => Some(format!("switches to {}", self.target(next))),
         }
     }
 
@@ -76,8 +75,8 @@ impl Subject<'_> {
             End::Stop => "no return".into(),
             End::Dispatch => "computed goto".into(),
             End::Suspend => "special call".into(),
-            End::Loop(header) => format!("back to {}", self.own_place(header)),
-            End::Cut(next) => format!("cut at {}", self.own_place(next)),
+            End::Loop(header) => format!("back to {}", self.target(header)),
+            End::Cut(next) => format!("cut at {}", self.target(next)),
         }
     }
 
@@ -85,8 +84,8 @@ impl Subject<'_> {
     pub fn outline(self, path: &Path) -> String {
         let start = match path.start {
             Start::Entry => "entry".into(),
-            Start::Exception => format!("exception at {}", self.own_place(path.blocks[0])),
-            Start::Continued | Start::Label | Start::Resumed => self.own_place(path.blocks[0]),
+            Start::Exception => format!("exception at {}", self.target(path.blocks[0])),
+            Start::Continued | Start::Label | Start::Resumed => self.target(path.blocks[0]),
         };
         format!("{start} → {}", self.ending(path.end))
     }
@@ -109,6 +108,10 @@ impl Subject<'_> {
         }
         document.table(&["At", "Way", ">That way overall", "Inlined"], rows);
     }
+}
+
+fn spelled(source: Option<&Source>, block: &Block) -> String {
+    source.map_or_else(|| format!("{:#x}", block.address), |source| file_and_line(&source.file, source.line))
 }
 
 fn file_and_line(file: &str, line: u32) -> String {

@@ -136,6 +136,7 @@ impl CountedFunction {
             instructions: block.instructions,
             successors: block.successors,
             source: None,
+            first_source: None,
         };
         let call = |&(site, target, count): &(u32, u32, u64)| {
             let address = *graph.sites.get((site - self.first_site) as usize)?;

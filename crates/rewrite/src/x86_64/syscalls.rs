@@ -12,8 +12,8 @@ use layout::island::Hook;
 const SYSCALL: [u8; 2] = [0x0f, 0x05];
 /// `clone`, `fork`, `vfork` and `clone3`.
 const CLONING: [u32; 4] = [56, 57, 58, 435];
-/// The agent's memory outlasts the run, and must never be locked.
-const MLOCKALL: u32 = 151;
+/// `mlockall` and `prlimit64`. The agent's memory outlasts the run, and must never be locked or count against a limit.
+const LASTING: [u32; 2] = [151, 302];
 const RT_SIGRETURN: u32 = 15;
 
 /// How a system call is hooked.
@@ -48,7 +48,7 @@ pub fn hook(text: &Text, probes: &mut Probes, wanted: impl Fn(u32) -> bool) -> V
             let syscall = match number(listing, index) {
                 Some(number) if number == RT_SIGRETURN || !wanted(number) => continue,
                 Some(number) if CLONING.contains(&number) => Syscall::Cloning,
-                Some(MLOCKALL) => Syscall::Lasting,
+                Some(number) if LASTING.contains(&number) => Syscall::Lasting,
                 _ => Syscall::Plain,
             };
             match probes.displace(listing, index..=index) {

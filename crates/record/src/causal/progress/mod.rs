@@ -78,17 +78,22 @@ impl ProgressPoint {
 
     /// Fails if no module of the run had the point.
     pub(super) fn check_found(&self, state: &State) -> Result<()> {
-        let remedy = match self {
+        let is_found = state.points().all().iter().any(|(_, name)| *name == self.to_string());
+        ensure!(is_found, "{self} matches no code: {}", self.remedy());
+        Ok(())
+    }
+
+    /// Why it may match no code, and what to try.
+    pub(super) fn remedy(&self) -> &'static str {
+        match self {
+            Self::Function(name) | Self::Call(name) if name.ends_with(')') && !name.ends_with("()") => {
+                "names have no parameters here. Leave them out, or give the mangled symbol to pick one overload"
+            }
             Self::Call(_) => "no module of the program imports such a function. Check the name, or try fn:NAME",
             _ => {
                 "the program has no such symbol. Check the name; it may have been inlined or stripped, so try FILE:LINE or call:SYMBOL"
             }
-        };
-        ensure!(
-            state.points().all().iter().any(|(_, name)| *name == self.to_string()),
-            "{self} matches no code: {remedy}"
-        );
-        Ok(())
+        }
     }
 }
 

@@ -46,6 +46,8 @@ struct Summary {
     /// The targets of calls, each with whether the caller then reads the flags.
     calls: Vec<(u64, bool)>,
     tables: Vec<(u64, Shape)>,
+    /// The addresses that it takes, each as the range that it lies inside.
+    points_into: Vec<usize>,
     /// How it comes back other than through `jumps`, if it does.
     returns: Option<Returns>,
 }
@@ -96,6 +98,13 @@ impl<'a> Survey<'a> {
         for (index, instruction) in instructions.iter().enumerate() {
             match instruction.flow_control() {
                 FlowControl::Next if loads_return_address(instruction, &rows) => note(Returns::ToItsCaller),
+                FlowControl::Next
+                    if instruction.code() == Code::Lea_r64_m && instruction.is_ip_rel_memory_operand() =>
+                {
+                    let target = instruction.ip_rel_memory_address();
+                    let inside = self.text.range_of(target).filter(|&it| self.text.ranges[it].start != target);
+                    summary.points_into.extend(inside);
+                }
                 FlowControl::Next => {}
                 FlowControl::Return => note(Returns::Once),
                 _ if is_call(instruction) => {
@@ -180,6 +189,12 @@ impl<'a> Survey<'a> {
                         branched_to.push((range, other));
                     }
                 }
+            }
+        }
+        // A fault handler may compare the program counter with such an address, or go on there.
+        for (range, summary) in summaries.iter().enumerate() {
+            for &other in &summary.points_into {
+                odd[other] |= functions.root(range).0 != functions.root(other).0;
             }
         }
         let mut is_entry: Vec<bool> = summaries.iter().map(|summary| summary.callable).collect();
